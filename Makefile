@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+MINUTES ?= 5
+DEMO := runs/demo
+
+.PHONY: demo test bench
+
+demo: .venv/installed
+	$(BIN)/bellmark train dqn PongNoFrameskip-v4 --minutes $(MINUTES) --out $(DEMO)
+	$(BIN)/bellmark eval $(DEMO)
+	@$(BIN)/bellmark plot $(DEMO)
+	@$(BIN)/bellmark watch $(DEMO) --out $(DEMO)/clip.mp4
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2
+
+bench: .venv/installed .venv-peers/installed
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[box2d]'
+	$(BIN)/python -m benchmarks $(SUITES)
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	touch $@
+
+.venv-peers/installed: benchmarks/peers/requirements.txt constraints.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -c constraints.txt -r benchmarks/peers/requirements.txt
+	touch $@

@@ -1,0 +1,45 @@
+"""The command line. Each command imports what it needs when it runs, so that help appears at once."""
+
+import signal
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from bellmark.cli import agents, catalogue, train
+from bellmark.cli.output import complain
+from bellmark.core.errors import BellmarkError
+from bellmark.core.version import VERSION
+
+BAD_INPUT = 2
+
+
+def build() -> App:
+    app = App(
+        name="bellmark",
+        help="Reinforcement learning in minutes on a laptop, with answers that can be checked and nothing lost.",
+        version=VERSION,
+        default_parameter=Parameter(negative_iterable=(), negative_none=(), json_list=False, json_dict=False),
+        result_action="return_int_as_exit_code_else_zero",
+    )
+    app.command(train.build())
+    app.command(agents.evaluate, name="eval")
+    app.command(agents.watch)
+    app.command(agents.plot)
+    app.command(catalogue.list_everything, name="list")
+    app.command(catalogue.check)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        return build()(arguments, exit_on_error=False, print_error=False)
+    except (BellmarkError, CycloptsError) as error:
+        complain(str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,111 @@
+"""`bellmark eval`, `watch` and `plot`: what to do with a trained agent."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter, validators
+
+from bellmark.cli.flags import EnvArgs, Json, Network, OtherEnv, RunOrFile, parse_env_args
+from bellmark.cli.output import answer, stdout_kept_clear
+from bellmark.runs.options import EvaluationSettings
+
+PLAYERS = {"random": "random", "human": "human", "dqn_2013": "DQN (2013)", "dqn_2015": "DQN (Nature, 2015)"}
+AT_LEAST_ONE = validators.Number(gte=1)
+
+
+def evaluate(
+    run: RunOrFile,
+    /,
+    *,
+    env: OtherEnv = None,
+    env_args: EnvArgs = None,
+    network: Network = None,
+    settings: Annotated[EvaluationSettings | None, Parameter(name="*")] = None,
+    as_json: Json = False,
+) -> None:
+    """Score an agent on fresh episodes."""
+    from bellmark import api
+
+    with stdout_kept_clear(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=api.CapWarning)  # It is part of the answer below.
+        agent = api.load(run, network)
+        result = api.evaluate(agent, env, env_args=parse_env_args(env_args), **(settings.typed() if settings else {}))
+    low, high = result.interval
+    data = {"mean": result.mean, "interval": [low, high], "gamma": agent.gamma, **vars(result)}
+    spread = f"95% interval {low:,.5g} to {high:,.5g}" if len(result.returns) > 1 else "no interval from one episode"
+    answer(
+        as_json,
+        data,
+        f"Mean return {result.mean:,.5g} over {len(result.returns):,} episodes ({spread}).",
+        f"Returns are undiscounted; the agent was trained with gamma {agent.gamma}.",
+        result.cap_notice,
+        *(_atari_lines(result.atari) if result.atari else ()),
+    )
+
+
+def _atari_lines(report: dict[str, Any]) -> list[str]:
+    lines = [
+        f"Protocol {report['protocol']}: whole games, raw score, up to {report['no_ops']} no-ops, epsilon "
+        f"{report['epsilon']}, at most {report['max_frames']:,} frames, sticky actions {report['sticky_actions']:g}."
+    ]
+    if report["human_normalised"] is None:
+        return [*lines, "The papers give no scores for this game."]
+    published = ", ".join(
+        f"{name} {report['published'][key]:,g}" for key, name in PLAYERS.items() if key in report["published"]
+    )
+    return [
+        *lines,
+        f"Human-normalised score {report['human_normalised']:.0%}.",
+        f"The papers' scores (epsilon 0.05, no sticky actions): {published}.",
+    ]
+
+
+def watch(
+    run: RunOrFile,
+    /,
+    *,
+    out: Annotated[Path | None, Parameter(help="Save a .gif or .mp4 here, instead of opening a window.")] = None,
+    episodes: Annotated[int, Parameter(help="Episodes to play.", validator=AT_LEAST_ONE)] = 1,
+    max_steps: Annotated[int, Parameter(help="Cut each episode short here.", validator=AT_LEAST_ONE)] = 5_000,
+    seed: Annotated[int, Parameter(help="Fixes the episodes.", validator=validators.Number(gte=0))] = 0,
+    env: OtherEnv = None,
+    env_args: EnvArgs = None,
+    network: Network = None,
+    as_json: Json = False,
+) -> None:
+    """Watch an agent play, in a window or as a GIF or MP4."""
+    from bellmark import api
+    from bellmark.reports import clips
+
+    with stdout_kept_clear():
+        agent = api.load(run, network)
+        with clips.perform(agent, env, parse_env_args(env_args), episodes, seed, max_steps) as performance:
+            if out is None:
+                clips.show(performance, f"bellmark: {agent.interface.name}")
+            else:
+                clips.record(performance, out)
+    returns, cut_short = performance.returns, performance.cut_short
+    answer(
+        as_json,
+        {"out": out and str(out), "returns": returns, "frames": performance.frames, "cut_short": cut_short},
+        f"Return {', '.join(f'{value:,.5g}' for value in returns)}"
+        + (f" (cut at {max_steps:,} steps)." if cut_short else "."),
+        f"The clip is in {out}" if out else None,
+    )
+
+
+def plot(
+    *runs: Annotated[Path, Parameter(help="One or more run folders.", required=True)],
+    out: Annotated[
+        Path | None, Parameter(help="A .png, .svg or .pdf. Unless given, curve.png in the first run.")
+    ] = None,
+    metric: Annotated[str, Parameter(help="A name in metrics.jsonl, such as loss, value or length.")] = "return",
+    against: Annotated[Literal["steps", "seconds", "episodes"], Parameter(help="The horizontal axis.")] = "steps",
+    as_json: Json = False,
+) -> None:
+    """Draw learning curves."""
+    from bellmark.reports import curves
+
+    out = curves.plot(list(runs), out, metric, against)
+    answer(as_json, {"out": str(out)}, f"The learning curve is in {out}")

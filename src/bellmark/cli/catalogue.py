@@ -1,0 +1,61 @@
+"""`bellmark list` and `check`: what there is to train, and whether an environment is fit for it."""
+
+import textwrap
+from dataclasses import asdict
+
+import gymnasium as gym
+
+from bellmark.cli.flags import Env, EnvArgs, Json, parse_env_args
+from bellmark.cli.output import answer, complain, stdout_kept_clear
+from bellmark.envs.worlds import WORLDS
+from bellmark.registry import ALGORITHMS
+
+
+def list_everything(*, as_json: Json = False) -> None:
+    """List the algorithms, their presets, and the environments."""
+    import ale_py
+
+    gym.register_envs(ale_py)
+    algorithms = {name: {"summary": a.summary, "presets": list(a.part("presets"))} for name, a in ALGORITHMS.items()}
+    worlds = {name: summary for name, (summary, *_) in WORLDS.items()}
+    ids = [spec.id for spec in gym.registry.values() if str(spec.entry_point).startswith("gymnasium.")]
+    games = [spec.id for spec in gym.registry.values() if spec.namespace == "ALE"]
+
+    def wrapped(names: list[str]) -> str:
+        return textwrap.fill(", ".join(names), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+
+    answer(
+        as_json,
+        {"algorithms": algorithms, "worlds": worlds, "gymnasium": ids, "atari": games},
+        "Algorithms",
+        *(
+            f"  {name}: {entry['summary']} Presets: {', '.join(entry['presets'])}."
+            for name, entry in algorithms.items()
+        ),
+        "\nbellmark's worlds",
+        *(f"  {name}: {summary}" for name, summary in worlds.items()),
+        "\nGymnasium (some need the box2d or mujoco extra)",
+        wrapped([name for name in ids if "/" not in name]),
+        "\nAtari: ALE/Game-v5 has sticky actions, and GameNoFrameskip-v4 has none",
+        wrapped([name.removeprefix("ALE/").removesuffix("-v5") for name in games]),
+        "\nYour own: path/file.py:Name",
+    )
+
+
+def check(env: Env, /, *, env_args: EnvArgs = None, as_json: Json = False) -> int:
+    """Examine an environment, and say what to mend. The exit status is 2 if it cannot be trained on."""
+    from bellmark.envs.checker import examine
+
+    with stdout_kept_clear():
+        result = examine(env, parse_env_args(env_args))
+    answer(
+        as_json,
+        {"ok": result.ok, **asdict(result)},
+        result.name,
+        *(f"  {name.replace('_', ' ')}: {value}" for name, value in result.facts.items()),
+        *(f"{finding.level.capitalize()}: {finding.text}" for finding in result.findings),
+        None if result.findings else "Nothing to mend.",
+    )
+    if not result.ok:
+        complain(f"{result.name} cannot be trained on. {result.findings[-1].text}")
+    return 0 if result.ok else 2

@@ -1,0 +1,34 @@
+"""The flags that several commands share."""
+
+import ast
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from bellmark.core.errors import BellmarkError
+
+ENV_HELP = "A Gymnasium id, such as CartPole-v1 or ALE/Pong-v5, or path/file.py:Name."
+WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print the result as one JSON object.")]
+Env = Annotated[str, Parameter(help=ENV_HELP)]
+OtherEnv = Annotated[str | None, Parameter(help=f"Where to play, if not the id that it was trained on. {ENV_HELP}")]
+EnvArgs = Annotated[
+    list[str] | None, Parameter(name="--env-arg", help="KEY=VALUE, passed when the environment is made. Repeatable.")
+]
+Network = Annotated[str | None, Parameter(help="Your own network, as path/file.py:Name.")]
+RunOrFile = Annotated[str, Parameter(help="A run folder or an agent file.")]
+
+
+def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
+    """A value is a Python literal, or true, false or none in any case, or else text."""
+    arguments = {}
+    for pair in pairs or ():
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not (equals and key):
+            raise BellmarkError(f"--env-arg takes KEY=VALUE, not {pair!r}.")
+        try:
+            arguments[key] = WORDS[text.lower()] if text.lower() in WORDS else ast.literal_eval(text)
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            arguments[key] = text
+    return arguments

@@ -1,0 +1,32 @@
+"""What commands print: text for people, or exactly one JSON object for programs."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+
+def complain(message: str) -> None:
+    print("bellmark:", *message.split(), file=sys.stderr)
+
+
+def answer(as_json: bool, data: dict[str, Any], *lines: str | None) -> None:
+    print(json.dumps(data) if as_json else "\n".join(line for line in lines if line is not None))
+
+
+@contextmanager
+def stdout_kept_clear() -> Iterator[None]:
+    """Sends whatever the user's code prints, from Python or from native code, to stderr."""
+    real = sys.stdout
+    real.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        real.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -1,0 +1,1 @@
+"""What every layer shares: settings, protocols, errors, seeding and the agent file."""

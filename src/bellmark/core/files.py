@@ -1,0 +1,73 @@
+"""Writing a file so that a crash leaves either the old one or the new one."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from bellmark.core.errors import BellmarkError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Makes the folder of `path`, and turns a failure to write there into a clear error."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise BellmarkError(
+            f"Cannot write {path}: {error.strerror or error}. Whatever was saved before is intact; "
+            "mend this and repeat the command."
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` once it is whole and on the disk."""
+    partial = path.with_name(f".partial-{path.name}")
+    with writing(path):
+        try:
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+        if os.name == "posix":  # The rename is durable only once its folder is; Windows has no such call.
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    write_bytes(path, (json.dumps(content, indent=indent) + "\n").encode())
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns a file that is missing, or whose content is not what we wrote, into a clear error."""
+    try:
+        yield
+    except OSError as error:
+        raise BellmarkError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError) as error:
+        raise BellmarkError(
+            f"{path} is damaged or was not written by bellmark ({type(error).__name__}: {error})."
+        ) from error
+
+
+def check_format(path: Path, found: int, supported: int) -> None:
+    if found > supported:
+        raise BellmarkError(
+            f"{path} has format version {found}, and this bellmark reads up to version {supported}. Upgrade bellmark."
+        )

@@ -1,0 +1,70 @@
+"""What the run driver asks of a learner, and what passes between them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from bellmark.core.agent_file import AgentRecord
+
+# Dictionaries and lists, nested to any depth, of JSON values and NumPy arrays.
+State = dict[str, Any]
+Notify = Callable[[str], None]
+
+
+@dataclass
+class Ring:
+    """Rows that never change once written. Row number i lies at `i % capacity`, until a newer row takes its place.
+
+    A checkpoint writes each row once, however many checkpoints it lives through.
+    """
+
+    columns: dict[str, np.ndarray]
+    end: int = 0
+
+    @property
+    def capacity(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @property
+    def start(self) -> int:
+        return max(0, self.end - self.capacity)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The outcome of evaluating a learner in mid-run."""
+
+    returns: list[float]
+    # What it cost, in steps of training.
+    cost: int
+
+
+class Learner(Protocol):
+    steps: int
+    episodes: int
+    rings: Mapping[str, Ring]
+
+    def advance(self, progress: float) -> None:
+        """Learns for a moment. `progress` runs from 0 to 1 over the run's first budget, and stays at 1 after it."""
+
+    def evaluate(self, episodes: int, seed: int, full_length: bool, abandon: Callable[[], bool]) -> Trial | None:
+        """Plays with the present weights and changes nothing. Gives None if `abandon` turns true on the way.
+
+        Unless `full_length` is set, episodes far longer than any in training are cut short.
+        """
+
+    def report(self) -> dict[str, float]:
+        """The metrics since the last call."""
+
+    def record(self) -> AgentRecord:
+        """A copy of the agent as it is now."""
+
+    def state(self) -> State:
+        """All that a checkpoint needs besides `rings`."""
+
+    def load_state(self, state: State) -> None:
+        """The inverse of `state`, called once `rings` are filled."""
+
+    def close(self) -> None: ...

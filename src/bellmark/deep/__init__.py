@@ -1,0 +1,1 @@
+"""Learners built on PyTorch. The settings modules import neither PyTorch nor Numba."""

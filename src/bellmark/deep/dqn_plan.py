@@ -1,0 +1,104 @@
+"""Settling every automatic choice of a new DQN run."""
+
+from typing import Any
+
+from gymnasium import spaces
+
+from bellmark.core import machine
+from bellmark.core.agent_file import AgentRecord
+from bellmark.core.errors import BellmarkError, unknown_name
+from bellmark.deep import execution
+from bellmark.deep.dqn_presets import PRESET_STEPS, PRESETS
+from bellmark.deep.dqn_settings import DQN, NETWORK_SETTINGS
+from bellmark.envs.codecs import ObservationCodec
+from bellmark.envs.source import EnvSource
+from bellmark.runs.budget import Budget
+from bellmark.runs.plan import Plan, Setup
+
+OUR_PRESETS = ("vector", "image", "atari")
+IMAGE_REPLAY_BYTES = 2_000_000_000
+# At this length, compiling saves about as much time as its first build takes.
+UPDATES_WORTH_COMPILING = 20_000
+MINUTES_WORTH_COMPILING = 2
+
+
+def plan(typed: DQN, preset: str | None, budget: Budget, setup: Setup) -> Plan:
+    source = setup.source
+    if isinstance(source.action_space, spaces.Box):
+        raise BellmarkError(
+            f"DQN needs a finite set of actions, and {source.recipe.name} has continuous ones: {source.action_space}. "
+            "The algorithms that fit are ddpg, td3, sac and ppo, which this version does not have yet; for DQN, "
+            "wrap the environment in gymnasium.wrappers.DiscretizeAction."
+        )
+    codec = ObservationCodec(source.observation_space)
+    sides = [min(field.image_shape[:2]) for field in codec.fields if field.kind == "image"]
+    preset = preset or ("atari" if source.game else "image" if sides else "vector")
+    if preset not in PRESETS:
+        raise unknown_name("preset", preset, PRESETS)
+    horizon = budget.horizon() or Budget(steps=PRESET_STEPS[preset])
+    values = PRESETS[preset] | _fitted(preset, source, codec, sides, horizon) | _inherited(setup.start_from)
+    settings = DQN(**(values | typed.typed()))
+    if source.vector_size is not None:
+        if typed.typed().get("envs", source.vector_size) != source.vector_size:
+            raise BellmarkError(f"envs is {settings.envs}, but this vector environment has {source.vector_size}.")
+        settings = settings.updated(envs=source.vector_size)
+    settings = settings.updated(**_for_this_machine(settings, setup, horizon, has_images=bool(sides)))
+    return Plan(preset, settings, horizon, Budget(steps=PRESET_STEPS[preset]))
+
+
+def _fitted(
+    preset: str, source: EnvSource, codec: ObservationCodec, sides: list[int], horizon: Budget
+) -> dict[str, Any]:
+    """The values that depend on the environment or the budget."""
+    values: dict[str, Any] = {}
+    if preset == "nips2013" and source.game is not None and source.game.rom == "space_invaders":
+        values["frame_skip"] = 3  # At 4, the blinking lasers are never seen.
+    if preset == "image":
+        fits = IMAGE_REPLAY_BYTES // (codec.size * codec.dtype.itemsize)
+        values["replay_size"] = max(1_000, min(PRESETS[preset]["replay_size"], fits))
+        if sides and min(sides) < 32:
+            values["convolutions"] = "16:3/1,32:3/2"
+        elif sides and min(sides) >= 80:
+            values["convolutions"] = "16:8/4,32:4/2,32:3/2"
+    if preset in OUR_PRESETS and horizon.steps:
+        usual = DQN(**PRESETS[preset])
+        values["warmup_steps"] = min(usual.warmup_steps, horizon.steps // 10)
+        values["epsilon_steps"] = min(usual.epsilon_steps, horizon.steps // 3 + 1)
+    return values
+
+
+def _inherited(start_from: AgentRecord | None) -> dict[str, Any]:
+    return {name: start_from.description["settings"][name] for name in NETWORK_SETTINGS} if start_from else {}
+
+
+def _for_this_machine(settings: DQN, setup: Setup, horizon: Budget, has_images: bool) -> dict[str, Any]:
+    source, cores = setup.source, machine.cores()
+    values: dict[str, Any] = {}
+    if settings.workers is None:
+        values["workers"] = (
+            max(1, min(settings.envs, cores // 2)) if source.game else source.suitable_workers(settings.envs)
+        )
+    workers = values.get("workers", settings.workers or 0)
+    if settings.threads is None:
+        if source.game is not None and settings.batch_size / settings.update_every < 8:
+            values["threads"] = max(1, min(4, cores - workers))  # The emulators have enough to do to keep their cores.
+        elif source.game is not None or has_images or max(settings.hidden, default=0) >= 256:
+            values["threads"] = 1 if workers and source.game is None else min(4, cores)
+        else:
+            values["threads"] = 1
+    ours = setup.network is None
+    if settings.precision == "auto":
+        native = has_images and ours and execution.has_native_bfloat16(setup.device)
+        values["precision"] = "bfloat16" if native else "float32"
+    if settings.execution == "compiled" and not ours:
+        raise BellmarkError("A network of your own runs eagerly, so execution cannot be compiled.")
+    if settings.execution == "auto":
+        updates = (horizon.steps or 0) * settings.updates / settings.update_every
+        if has_images or not ours or setup.device != "cpu" or not execution.can_compile():
+            values["execution"] = "eager"
+        elif updates >= UPDATES_WORTH_COMPILING or (horizon.minutes or 0) >= MINUTES_WORTH_COMPILING:
+            values["execution"] = "compiled"
+        elif not horizon.minutes:
+            values["execution"] = "eager"
+        # A short run against the clock stays on auto. It never repeats exactly, so it may use a build if one is there.
+    return values

@@ -1,0 +1,130 @@
+"""Every setting of DQN. The defaults shown are those of the `vector` preset."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from bellmark.core.settings import AlgorithmSettings
+from bellmark.envs.atari_settings import Pipeline
+
+
+def _widths(value: Any) -> Any:
+    """Takes 256, "256,256" and ["256", "256"] alike."""
+    parts = value if isinstance(value, list | tuple) else [value]
+    return [word for part in parts for word in str(part).strip("[]()").replace(",", " ").split()]
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+
+
+class DQN(AlgorithmSettings):
+    """Deep Q-learning with replay and a target network. Settings left unset come from the preset."""
+
+    algorithm: ClassVar[str] = "dqn"
+
+    gamma: Share = 0.99
+    """The discount."""
+    n_step: Annotated[int, Field(ge=1, le=1000)] = 3
+    """Rewards summed before bootstrapping."""
+    double: bool = False
+    """Let the online network choose the next action, and the target network value it."""
+    dueling: bool = True
+    """Estimate a state's value and its actions' advantages apart."""
+    quantiles: Annotated[int, Field(ge=1, le=1000)] = 1
+    """Learn this many quantiles of the return; 1 learns its mean."""
+    advantage_learning: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Lower each action's target by this share of its gap to the best, so that noise swaps them less often."""
+    loss: Literal["huber", "squared"] = "squared"
+    """Huber clamps the gradient of each TD error to [-1, 1]. Quantiles always use their own Huber loss."""
+    target_every: PositiveInt = 1
+    """Updates between moves of the target network."""
+    target_rate: Rate = 0.02
+    """How far each move takes the target network toward the online one: 1 is a hard copy, less a soft update."""
+    average_rate: Rate = 0.01
+    """The agent is a moving average of the online weights, with this rate for each update. 1 for no averaging."""
+
+    replay_size: PositiveInt = 200_000
+    """Observations kept for replay: one for each step, and one more for each episode."""
+    prioritised: bool = False
+    """Replay transitions with large TD errors more often."""
+    priority_exponent: Share = 0.6
+    """A transition's chance of replay follows its TD error to this power."""
+    importance_exponent: Share = 0.5
+    """How far to correct the bias of prioritised replay: 0 not at all, 1 fully."""
+    batch_size: PositiveInt = 128
+    """Transitions in each update."""
+    update_every: PositiveInt = 4
+    """Steps between rounds of updates."""
+    updates: PositiveInt = 1
+    """Updates in each round."""
+
+    optimiser: Literal["adam", "rmsprop"] = "adam"
+    """rmsprop is the Nature paper's: centred, decay 0.95, no momentum."""
+    learning_rate: PositiveFloat = 2e-3
+    """The optimiser's step size."""
+    final_rate_share: Rate = 0.2
+    """Over the second half of the run's first budget, the learning rate falls to this share of itself."""
+    optimiser_epsilon: PositiveFloat = 1e-8
+    """The optimiser's small constant: outside Adam's square root, inside RMSProp's."""
+    max_gradient_norm: PositiveFloat | None = None
+    """Scale larger gradients down to this norm."""
+
+    warmup_steps: NonNegativeInt = 1_000
+    """Steps before the first update."""
+    epsilon_start: Share = 1.0
+    """The chance of a random action during warm-up."""
+    epsilon_end: Share = 0.05
+    """The chance of a random action once it has finished falling."""
+    epsilon_steps: PositiveInt = 10_000
+    """Steps after warm-up over which epsilon falls."""
+
+    hidden: Annotated[tuple[PositiveInt, ...], BeforeValidator(_widths)] = (64, 64)
+    """Widths of the dense layers, as in 256,256."""
+    convolutions: Annotated[str, Field(pattern=r"^( *[1-9]\d*:[1-9]\d*/[1-9]\d* *,?)*$")] = ""
+    """Layers for images, each as channels:kernel/stride, as in 32:8/4,64:4/2."""
+    layer_norm: bool = True
+    """Normalise each dense layer's output."""
+    normalise: bool = True
+    """Centre and scale observations by what training has seen. Without it, images are only divided by 255."""
+    rewards: Literal["scale", "clip", "sign", "raw"] = "scale"
+    """How training sees rewards: in units of their size during warm-up, clipped to [-1, 1], as signs, or as is."""
+
+    frame_size: Annotated[int, Field(ge=16, le=160)] = 84
+    """Atari: the side of the square that frames are shrunk to."""
+    frame_crop: bool = False
+    """Atari: keep the frame's proportions and crop it square, as the 2013 paper did."""
+    frame_max_pool: bool = True
+    """Atari: take each pixel's maximum over the last two frames, since some sprites flicker."""
+    frame_skip: PositiveInt = 4
+    """Atari: frames for each step."""
+    frame_stack: Annotated[int, Field(ge=1, le=64)] = 4
+    """Atari: frames in each observation."""
+    frame_differences: bool = False
+    """Atari: show the network each older frame as its difference from the next, so that motion stands out."""
+    life_loss: bool = True
+    """Atari: in training, a lost life stops bootstrapping. The game goes on."""
+    protocol: Literal["default", "nature", "nips2013"] = "default"
+    """Atari: the protocol of periodic evaluation."""
+
+    envs: Annotated[int, Field(ge=1, le=4096)] = 10
+    """Copies of the environment that step together."""
+    workers: NonNegativeInt | None = None
+    """Processes that step the environments, or threads for Atari. Unless given, only slow environments get any."""
+    threads: PositiveInt | None = None
+    """PyTorch's threads. Unless given, they suit the network and the machine."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Arithmetic in training; weights are always float32. auto takes bfloat16 for images, where it is native."""
+    execution: Literal["auto", "eager", "compiled"] = "auto"
+    """Compiled updates are several times faster for small networks. auto builds them, once, for a long run."""
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.frame_size, self.frame_crop, self.frame_max_pool, self.frame_skip, self.frame_stack)
+
+
+# What a run that starts from another's weights takes over from it.
+NETWORK_SETTINGS = (
+    *("dueling", "quantiles", "advantage_learning", "hidden", "convolutions", "layer_norm", "normalise", "rewards"),
+    *(name for name in DQN.model_fields if name.startswith("frame_")),
+)

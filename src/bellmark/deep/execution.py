@@ -1,0 +1,154 @@
+"""How PyTorch runs a learner's functions: on which device, with how many threads, eagerly or compiled.
+
+A learner writes each function once, over tensors of fixed shape that it changes in place.
+"""
+
+import functools
+import hashlib
+import os
+import shutil
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch.utils import _pytree as pytree
+
+from bellmark.core import machine
+from bellmark.core.errors import BellmarkError
+from bellmark.core.files import replacing
+from bellmark.core.protocols import Notify
+
+Call = tuple[Callable[..., None], tuple[Any, ...]]
+
+
+class Shared:
+    """A NumPy array and a tensor on the device. On the CPU they are the same memory, and nothing is copied."""
+
+    def __init__(self, host: np.ndarray, device: torch.device) -> None:
+        self.host, self.tensor = host, torch.from_numpy(host).to(device)
+        self.is_remote = device.type != "cpu"
+
+    def upload(self) -> None:
+        if self.is_remote:
+            self.tensor.copy_(torch.from_numpy(self.host))
+
+    def download(self) -> None:
+        if self.is_remote:
+            torch.from_numpy(self.host).copy_(self.tensor)
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise BellmarkError(
+            f"The device {name!r} is not available ({str(error).splitlines()[0]:.100}). Use cpu."
+        ) from error
+    return device
+
+
+def has_native_bfloat16(device: str) -> bool:
+    """Elsewhere it is emulated, and slower than float32."""
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    if count != before:  # Setting it empties the cache of convolution kernels.
+        torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        if count != before:
+            torch.set_num_threads(before)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """The optimiser's averages for idle units decay into denormals, which are many times slower.
+
+    The flag changes all arithmetic in this thread, so it is kept away from the user's environment.
+    """
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def can_compile() -> bool:
+    return os.name == "posix" and shutil.which(os.environ.get("CXX", "g++")) is not None
+
+
+def bind(calls: list[Call], mode: str, key: str, notify: Notify) -> tuple[str, list[Callable[[], object]]]:
+    """Each call as a function of no arguments, and the mode in which they will run. "auto" never waits for a build."""
+    if mode != "eager":
+        builds = [Build(function, arguments, key) for function, arguments in calls]
+        ready = all(build.exists for build in builds)
+        if ready or mode == "compiled":
+            if not ready:
+                notify("Compiling this network's update. It takes about half a minute, once; later runs reuse it.")
+            try:
+                return "compiled", [build.load() for build in builds]
+            except Exception as error:  # Compilers fail in many ways, and none of them should cost the run.
+                notify(f"Compiling failed, so the update runs eagerly: {str(error).strip().splitlines()[0]:.200}")
+    return "eager", [functools.partial(function, *arguments) for function, arguments in calls]
+
+
+class Build:
+    """`function(*arguments)` as native code, built once for each `key` and kept in the user's cache.
+
+    `key` must hold all that the function's arithmetic depends on besides its arguments and this package's source.
+    """
+
+    def __init__(self, function: Callable[..., None], arguments: tuple[Any, ...], key: str) -> None:
+        self._function = function
+        self._leaves, self._structure = pytree.tree_flatten(arguments)
+        self._tensors = [leaf for leaf in self._leaves if leaf is not None]
+        shapes = [None if leaf is None else (tuple(leaf.shape), leaf.dtype) for leaf in self._leaves]
+        cpu = sorted(torch.cpu.get_capabilities().items()) if hasattr(torch.cpu, "get_capabilities") else None
+        context = (function.__name__, key, shapes, torch.__version__, torch.get_num_threads(), cpu, _source_digest())
+        self._path = machine.cache_folder() / f"{hashlib.sha256(repr(context).encode()).hexdigest()[:32]}.pt2"
+
+    @property
+    def exists(self) -> bool:
+        return self._path.exists()
+
+    def load(self) -> Callable[[], object]:
+        if not self.exists:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._path.with_suffix(".lock")):
+                if not self.exists:
+                    self._compile()
+        # The public aoti_load_package wraps this loader, but first spends 3 s importing the compiler.
+        loader = torch._C._aoti.AOTIModelPackageLoader(str(self._path), "model", True, 1, -1)
+        return functools.partial(loader.run, self._tensors)
+
+    def _compile(self) -> None:
+        from torch._inductor import aoti_compile_and_package
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        def over_tensors(*tensors: torch.Tensor) -> torch.Tensor:
+            supply = iter(tensors)
+            leaves = [None if leaf is None else next(supply) for leaf in self._leaves]
+            self._function(*pytree.tree_unflatten(leaves, self._structure))
+            return tensors[0].new_zeros(1)  # A graph must have an output.
+
+        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]), replacing(self._path) as partial:
+            copies = tuple(tensor.clone() for tensor in self._tensors)
+            # torch.export cannot follow autograd, so the gradient is first traced into plain operations.
+            graph = make_fx(over_tensors, tracing_mode="fake", _allow_non_fake_inputs=True)(*copies)
+            aoti_compile_and_package(torch.export.export(graph, copies), package_path=str(partial))
+
+
+@functools.cache
+def _source_digest() -> str:
+    names = ("execution", "flat", "inputs", "losses", "networks", "optimisers", "dqn_update")
+    return hashlib.sha256(b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in names)).hexdigest()

@@ -1,0 +1,129 @@
+"""The network that maps observations to action values: ours, or the user's."""
+
+import re
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from bellmark.core.errors import BellmarkError, users_code
+from bellmark.deep.dqn_settings import DQN
+from bellmark.deep.inputs import Inputs
+from bellmark.deep.losses import dueling_estimates
+from bellmark.runs.agents import Interface
+
+NetworkFactory = Callable[[tuple[int, ...], int], nn.Module]
+
+
+class Convolutions(nn.Sequential):
+    """Layers from text such as "32:8/4,64:4/2", for images of `shape`: (channels, height, width).
+
+    A first layer of kernel 8 and stride 4 is the same function as one of kernel 2 and stride 1 over 4x4 blocks of
+    pixels. With few channels the second form is much faster, so it is used wherever the sizes divide.
+    """
+
+    def __init__(self, text: str, shape: tuple[int, int, int]) -> None:
+        super().__init__()
+        channels, height, width = shape
+        self.block = 1
+        for layer in re.findall(r"(\d+):(\d+)/(\d+)", text):
+            outputs, kernel, stride = map(int, layer)
+            if kernel > min(height, width):
+                raise BellmarkError(f"The convolutions {text} do not fit images of {shape[1]} by {shape[2]} pixels.")
+            block = stride if not len(self) and kernel % stride == height % stride == width % stride == 0 else 1
+            self.block = max(self.block, block)
+            self.append(nn.Conv2d(channels * block**2, outputs, kernel // block, stride // block))
+            self.append(nn.ReLU(inplace=True))
+            channels, height, width = outputs, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        self.features = channels * height * width
+
+    def forward(self, images: Tensor) -> Tensor:
+        return super().forward(images).permute(0, 2, 3, 1).flatten(1)
+
+
+class Body(nn.Module):
+    """Convolutions for each image, then dense layers over their features and the other observations."""
+
+    def __init__(self, inputs: Inputs, settings: DQN, outputs: int) -> None:
+        super().__init__()
+        eyes = [Convolutions(settings.convolutions, inputs.image_shape(field)) for field in inputs.images]
+        self.eyes, self._blocks = nn.ModuleList(eyes), [eye.block for eye in eyes]
+        features = inputs.vector_size + sum(eye.features for eye in eyes)
+        self.dense = nn.Sequential()
+        for width in settings.hidden:
+            self.dense.append(nn.Linear(features, width))
+            if settings.layer_norm:
+                self.dense.append(nn.LayerNorm(width))
+            self.dense.append(nn.ReLU())
+            features = width
+        self.head = nn.Linear(features, outputs)
+        if settings.layer_norm:  # Its features are of size 1 from the start, and would drown the first rewards.
+            self.head.weight.data *= 0.1
+            self.head.bias.data *= 0
+
+    def forward(self, inputs: Inputs, frames: Tensor, bfloat16: bool) -> Tensor:
+        if not bfloat16:
+            return self.head(self._features(inputs, frames, torch.float32))
+        with torch.autocast(frames.device.type, torch.bfloat16, cache_enabled=False):
+            features = self._features(inputs, frames, torch.bfloat16)
+        return self.head(features.float())  # Action values differ by less than bfloat16 can tell.
+
+    def _features(self, inputs: Inputs, frames: Tensor, dtype: torch.dtype) -> Tensor:
+        seen = zip(self.eyes, inputs.images, self._blocks, strict=True)
+        parts = [eye(inputs.image(frames, field, block, dtype)) for eye, field, block in seen] + inputs.vector(frames)
+        return self.dense(parts[0] if len(parts) == 1 else torch.cat(parts, 1))
+
+
+class UsersBody(nn.Module):
+    """`factory(shape, outputs)` makes a module from (batch, *shape) to (batch, outputs).
+
+    The shape is (channels, height, width) if the observation is one image, and otherwise (features,).
+    """
+
+    def __init__(self, inputs: Inputs, factory: NetworkFactory, outputs: int) -> None:
+        super().__init__()
+        self._one_image, self._outputs = len(inputs.images) == 1 and not inputs.others, outputs
+        pixels = sum(field.columns.stop - field.columns.start for field in inputs.images)
+        shape = inputs.image_shape(inputs.images[0]) if self._one_image else (pixels + inputs.vector_size,)
+        with users_code(f"Making your network as Name({shape}, {outputs})"):
+            self.module = factory(shape, outputs)
+        if not isinstance(self.module, nn.Module):
+            raise BellmarkError(f"Your network must be a torch.nn.Module, not a {type(self.module).__name__}.")
+        with torch.no_grad():  # This also gives lazy layers their weights.
+            self.eval()(inputs, torch.zeros(2, inputs.stack, len(inputs.mean)), False)
+        weights = [weight for weight in self.module.parameters() if weight.requires_grad]
+        if not weights or any(weight.dtype != torch.float32 for weight in weights):
+            raise BellmarkError("Your network must have weights to train, all of them float32.")
+
+    def forward(self, inputs: Inputs, frames: Tensor, bfloat16: bool) -> Tensor:
+        images = [inputs.image(frames, field, 1, torch.float32).contiguous() for field in inputs.images]
+        batch = images[0] if self._one_image else torch.cat([i.flatten(1) for i in images] + inputs.vector(frames), 1)
+        with users_code("Your network"), torch.autocast(frames.device.type, torch.bfloat16, enabled=bfloat16):
+            outputs = self.module(batch)
+        if not isinstance(outputs, Tensor) or outputs.shape != (len(frames), self._outputs):
+            found = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
+            raise BellmarkError(
+                f"Your network must return (batch, outputs) = {len(frames), self._outputs}, not {found}."
+            )
+        return outputs.float()
+
+
+class QNetwork(nn.Module):
+    """From (batch, stack, size) to (batch, actions, quantiles), in units of `reward_unit`."""
+
+    reward_unit: Tensor
+
+    def __init__(self, interface: Interface, settings: DQN, factory: NetworkFactory | None) -> None:
+        super().__init__()
+        self._dueling, self._quantiles = settings.dueling, settings.quantiles
+        self.inputs = Inputs(interface.observations, interface.stack, settings.normalise, settings.frame_differences)
+        outputs = (interface.actions.count + settings.dueling) * settings.quantiles
+        self.body = (
+            Body(self.inputs, settings, outputs) if factory is None else UsersBody(self.inputs, factory, outputs)
+        )
+        self.register_buffer("reward_unit", torch.ones(()))
+        self.eval()
+
+    def forward(self, frames: Tensor, bfloat16: bool = False) -> Tensor:
+        outputs = self.body(self.inputs, frames, bfloat16).reshape(len(frames), -1, self._quantiles)
+        return dueling_estimates(outputs) if self._dueling else outputs

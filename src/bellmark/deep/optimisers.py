@@ -1,0 +1,51 @@
+"""Optimiser steps on one flat vector of weights, in place. Being plain arithmetic, they compile with the update."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+ADAM_DECAYS = (0.9, 0.999)
+RMSPROP_DECAY = 0.95
+
+
+class Moments(NamedTuple):
+    """Moving averages of the gradient and of its square, and the number of steps taken."""
+
+    first: Tensor
+    second: Tensor
+    steps: Tensor
+
+    @classmethod
+    def for_weights(cls, weights: Tensor) -> "Moments":
+        return cls(torch.zeros_like(weights), torch.zeros_like(weights), weights.new_zeros(()))
+
+
+def adam(weights: Tensor, gradient: Tensor, moments: Moments, rate: Tensor, epsilon: float) -> None:
+    """Kingma and Ba 2015, with both bias corrections folded into scalars."""
+    _track(moments, gradient, *ADAM_DECAYS)
+    first_correction = 1 - ADAM_DECAYS[0] ** moments.steps
+    second_correction = (1 - ADAM_DECAYS[1] ** moments.steps).sqrt()
+    denominator = moments.second.sqrt().add_(epsilon * second_correction)
+    weights.addcdiv_(moments.first * (-rate * second_correction / first_correction), denominator)
+
+
+def centred_rmsprop(weights: Tensor, gradient: Tensor, moments: Moments, rate: Tensor, epsilon: float) -> None:
+    """As in the Nature paper's code, where the constant is inside the square root."""
+    _track(moments, gradient, RMSPROP_DECAY, RMSPROP_DECAY)
+    variance = torch.addcmul(moments.second, moments.first, moments.first, value=-1)
+    # Rounding can take the variance of a large, steady gradient below zero.
+    weights.addcdiv_(gradient * -rate, variance.clamp_(min=0).add_(epsilon).sqrt_())
+
+
+def clip_norm(gradient: Tensor, limit: float) -> Tensor:
+    return gradient * (limit / torch.linalg.vector_norm(gradient).clamp(min=limit))
+
+
+def _track(moments: Moments, gradient: Tensor, first_decay: float, second_decay: float) -> None:
+    moments.steps.add_(1)
+    moments.first.lerp_(gradient, 1 - first_decay)
+    moments.second.mul_(second_decay).addcmul_(gradient, gradient, value=1 - second_decay)
+
+
+OPTIMISERS = {"adam": adam, "rmsprop": centred_rmsprop}

@@ -1,0 +1,186 @@
+"""Observations as flat rows and actions as indices, so that learners never meet a space."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from bellmark.core.errors import BellmarkError
+from bellmark.envs.spaces import sorted_keys, unsupported
+
+MASK_KEY = "action_mask"
+SMALLEST_IMAGE_SIDE = 8
+MOST_JOINT_ACTIONS = 4096
+MOST_CATEGORIES = 2**24  # Beyond this, float32 no longer holds every whole number.
+
+
+@dataclass(frozen=True)
+class Field:
+    """One leaf of an observation space, and where it lies in a row.
+
+    A row holds numbers as they are, categories as indices from 0, and an image as (height, width, channels).
+    """
+
+    path: tuple[Any, ...]
+    kind: Literal["numbers", "categories", "image"]
+    columns: slice
+    shape: tuple[int, ...]
+    # For categories: how many there are for each entry, and the first one's value.
+    counts: tuple[int, ...] = ()
+    starts: tuple[int, ...] = ()
+    # For an image: the order that puts height and width first, and the shape that results.
+    axes: tuple[int, ...] = ()
+    image_shape: tuple[int, ...] = ()
+    is_bytes: bool = False
+
+    @property
+    def name(self) -> str:
+        return "observation" + "".join(f"[{key!r}]" for key in self.path)
+
+
+class ObservationCodec:
+    """Writes an observation into one row: uint8 if it is all byte images, otherwise float32."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self.fields: list[Field] = []
+        self.size = 0
+        all_bytes = True
+        for path, leaf in _leaves(space, ()):
+            field = _field(path, leaf, self.size)
+            self.fields.append(field)
+            self.size = field.columns.stop
+            all_bytes &= field.is_bytes
+        if not self.size:
+            raise BellmarkError(f"The observation space {space} is empty.")
+        self.dtype = np.dtype(np.uint8 if all_bytes else np.float32)
+        self.has_mask = isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
+
+    def encode(self, observation: Any, row: np.ndarray) -> None:
+        """Copies, so an environment may reuse its arrays. Numbers are checked apart, by `find_non_finite`."""
+        for field in self.fields:
+            value = observation
+            try:
+                for key in field.path:
+                    value = value[key]
+                value = np.asarray(value)
+            except (LookupError, TypeError, ValueError):
+                raise BellmarkError(f"{field.name} is missing or ragged in {observation!r:.80}") from None
+            if value.dtype.kind not in "fiub":
+                raise BellmarkError(f"{field.name} is {value.tolist()!r:.80}, which is not numeric")
+            if value.shape != field.shape and np.squeeze(value).shape != tuple(n for n in field.shape if n != 1):
+                raise BellmarkError(f"{field.name} has shape {value.shape}, but its space has shape {field.shape}")
+            if field.kind == "categories":
+                value = value.ravel() - field.starts
+                if not all(
+                    0 <= i < count and i % 1 == 0 for i, count in zip(value.tolist(), field.counts, strict=True)
+                ):
+                    raise BellmarkError(f"{field.name} is {np.squeeze(value + field.starts)}, outside its space")
+            elif field.kind == "image":
+                if value.dtype != self.dtype == np.uint8 and (value != value.clip(0, 255).round()).any():
+                    raise BellmarkError(f"{field.name} holds {value.dtype} values that do not fit its uint8 space")
+                value = value.reshape(field.shape).transpose(field.axes)
+            row[field.columns] = value.ravel()
+
+    def find_non_finite(self, rows: np.ndarray) -> tuple[int, str] | None:
+        """The first of `rows` that holds NaN or infinity, and what is wrong with it."""
+        if rows.dtype == np.uint8 or np.isfinite(rows).all():
+            return None
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        field = next(field for field in self.fields if column < field.columns.stop)
+        entry = f"[{column - field.columns.start}]" if len(field.shape) == 1 else ""
+        return int(row), f"{field.name}{entry} is {'NaN' if np.isnan(rows[row, column]) else 'infinite'}"
+
+
+class ActionCodec:
+    """Numbers the actions of a finite space from 0. Each combination of a MultiDiscrete's parts is one action."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self._joint: np.ndarray | None = None
+        self._start = 0
+        if isinstance(space, spaces.Discrete):
+            self.count, self._start = int(space.n), int(space.start)
+            return
+        if not isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+            raise BellmarkError(
+                f"The action space {space} is not supported: use Discrete, MultiDiscrete or MultiBinary."
+            )
+        counts, starts = _categories(space)
+        self.count = math.prod(counts)
+        if self.count > MOST_JOINT_ACTIONS:
+            raise BellmarkError(
+                f"{space} has {self.count:,} joint actions, and at most {MOST_JOINT_ACTIONS:,} can be told apart. "
+                "Offer fewer choices at each step."
+            )
+        combinations = np.array(list(itertools.product(*map(range, counts)))) + starts
+        self._joint = combinations.astype(space.dtype).reshape(self.count, *space.shape)
+
+    def decode(self, index: int) -> Any:
+        return index + self._start if self._joint is None else self._joint[index].copy()
+
+    def read_mask(self, mask: Any) -> np.ndarray:
+        """Checks a user's mask for a state that is still live. True means legal."""
+        flags = np.asarray(mask)
+        if flags.shape != (self.count,):
+            raise BellmarkError(f"the action mask has shape {flags.shape}, but there are {self.count} actions")
+        legal = flags == 1
+        if not (legal | (flags == 0)).all():
+            raise BellmarkError(f"the action mask {flags.tolist()!r:.80} must hold only 1 (legal) and 0 (illegal)")
+        if not legal.any():
+            raise BellmarkError("the action mask allows no action, though the episode has not terminated")
+        return legal
+
+
+def _leaves(space: spaces.Space, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], spaces.Space]]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted_keys(space):
+            yield from _leaves(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, part in enumerate(space.spaces):
+            yield from _leaves(part, (*path, index))
+    else:
+        yield path, space
+
+
+def _field(path: tuple[Any, ...], space: spaces.Space, offset: int) -> Field:
+    if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        raise unsupported(space)
+    shape = tuple(space.shape or ())
+    columns = slice(offset, offset + math.prod(shape))
+    if not isinstance(space, spaces.Box | spaces.MultiBinary):
+        counts, starts = _categories(space)
+        if max(counts) > MOST_CATEGORIES:
+            raise BellmarkError(f"{space} has more than {MOST_CATEGORIES:,} values. Describe it as a Box of numbers.")
+        return Field(path, "categories", columns, shape, counts, starts)
+    if axes := _image_axes(shape, space.dtype == np.uint8):
+        height, width, *channels = (shape[axis] for axis in axes)
+        image_shape = (height, width, math.prod(channels))
+        return Field(
+            path, "image", columns, shape, axes=axes, image_shape=image_shape, is_bytes=space.dtype == np.uint8
+        )
+    return Field(path, "numbers", columns, shape)
+
+
+def _categories(space: spaces.Space) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    if isinstance(space, spaces.Discrete):
+        return (int(space.n),), (int(space.start),)
+    if isinstance(space, spaces.MultiDiscrete):
+        return tuple(space.nvec.ravel().tolist()), tuple(space.start.ravel().tolist())
+    size = math.prod(space.shape or ())
+    return (2,) * size, (0,) * size
+
+
+def _image_axes(shape: tuple[int, ...], is_bytes: bool) -> tuple[int, ...]:
+    """Height, width, then any other axes; or nothing, if this is no image."""
+    axes: tuple[int, ...] = ()
+    if len(shape) == 2 and is_bytes:
+        axes = (0, 1)
+    elif len(shape) == 3:
+        channels_first = shape[0] < shape[2] and shape[0] != shape[1]
+        axes = (1, 2, 0) if channels_first or shape[0] != shape[1] == shape[2] else (0, 1, 2)
+    elif len(shape) == 4:
+        axes = (1, 2, 0, 3)  # A stack of colour frames.
+    return axes if axes and min(shape[axes[0]], shape[axes[1]]) >= SMALLEST_IMAGE_SIDE else ()

@@ -1,0 +1,1 @@
+"""Rules for choosing an action from its estimated value."""

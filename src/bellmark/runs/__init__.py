@@ -1,0 +1,1 @@
+"""The run driver, with its folder, checkpoints, metrics and evaluation."""

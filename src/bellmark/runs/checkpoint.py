@@ -1,0 +1,154 @@
+"""Checkpoints: immutable files under one manifest, which is replaced atomically.
+
+A crash at any moment leaves the old manifest with all its files, or the new one with all of its.
+"""
+
+import json
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from bellmark.core.agent_file import encode_tensors
+from bellmark.core.errors import BellmarkError
+from bellmark.core.files import check_format, reading, write_bytes, write_json, writing
+from bellmark.core.protocols import Ring, State
+
+FORMAT_VERSION = 1
+CHUNK_BYTES = 16_000_000
+
+
+class Checkpoint:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._manifest_path = folder / "manifest.json"
+        self._manifest: dict[str, Any] = {"generation": 0, "rings": {}}
+        if self.exists:
+            with reading(self._manifest_path):
+                self._manifest = json.loads(self._manifest_path.read_bytes())
+                check_format(self._manifest_path, self._manifest["format_version"], FORMAT_VERSION)
+
+    @property
+    def exists(self) -> bool:
+        return self._manifest_path.exists()
+
+    def save(self, state: State, rings: Mapping[str, Ring]) -> None:
+        arrays: dict[str, np.ndarray] = {}
+        tree = _split(state, arrays)
+        generation = self._manifest["generation"] + 1
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "generation": generation,
+            "rings": {name: list(self._save_ring(name, ring)) for name, ring in rings.items()},
+            "arrays": self._write(f"state-{generation}", arrays),
+            "state": tree,
+        }
+        write_json(self._manifest_path, manifest)
+        self._manifest = manifest
+        self._remove_unlisted()
+
+    def state(self) -> State:
+        with reading(self._manifest_path):
+            return _join(self._manifest["state"], self._read(self._manifest["arrays"]))
+
+    def fill(self, rings: Mapping[str, Ring]) -> None:
+        with reading(self._manifest_path):
+            for name, ring in rings.items():
+                for chunk in self._manifest["rings"][name]:
+                    places = np.arange(chunk["start"], chunk["end"]) % ring.capacity
+                    for column, rows in self._read(chunk).items():
+                        ring.columns[column][places] = rows
+                    ring.end = chunk["end"]
+
+    def discard(self) -> None:
+        with writing(self.folder):
+            self._manifest_path.unlink(missing_ok=True)
+            if self.folder.exists():
+                shutil.rmtree(self.folder)
+
+    def _save_ring(self, name: str, ring: Ring) -> Iterator[dict[str, Any]]:
+        """Chunks end at fixed rows, so only the last, unfinished one is ever written again."""
+        row_bytes = sum(column[0].nbytes for column in ring.columns.values())
+        chunk_rows = max(1, CHUNK_BYTES // row_bytes)
+        written = {chunk["end"]: chunk for chunk in self._manifest["rings"].get(name, [])}
+        start = ring.start
+        while start < ring.end:
+            end = min((start // chunk_rows + 1) * chunk_rows, ring.end)
+            if end in written and written[end]["start"] <= start:
+                yield written[end]
+            else:
+                places = np.arange(start, end) % ring.capacity
+                rows = {column: values[places] for column, values in ring.columns.items()}
+                yield {"start": start, "end": end, **self._write(f"{name}-{start}-{end}", rows)}
+            start = end
+
+    def _write(self, stem: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+        content = encode_tensors(arrays)
+        write_bytes(self.folder / f"{stem}.safetensors", content)
+        return {"file": f"{stem}.safetensors", "crc32": zlib.crc32(content)}
+
+    def _read(self, entry: dict[str, Any]) -> dict[str, np.ndarray]:
+        path = self.folder / Path(entry["file"]).name
+        with reading(path):
+            content = path.read_bytes()
+        if zlib.crc32(content) != entry["crc32"]:
+            raise BellmarkError(
+                f"{path} is damaged, so this run cannot continue. Restore the file, or start from the run's weights "
+                f"with --from {self.folder.parent} and another --out."
+            )
+        return safetensors.numpy.load(content)
+
+    def _remove_unlisted(self) -> None:
+        entries = [self._manifest["arrays"], *(chunk for ring in self._manifest["rings"].values() for chunk in ring)]
+        listed = {entry["file"] for entry in entries}
+        for path in self.folder.glob("*.safetensors"):
+            if path.name not in listed:
+                with writing(path):
+                    path.unlink()
+
+
+def _split(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """`value` as JSON, with its arrays moved to `arrays`. What JSON would change is tagged, so it comes back as is."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub":
+        key = str(len(arrays))
+        arrays[key] = np.asarray(value)
+        return {"$array" if isinstance(value, np.ndarray) else "$scalar": key}
+    if isinstance(value, dict):
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: _split(item, arrays) for key, item in value.items()}
+        return {"$items": _split([list(pair) for pair in value.items()], arrays)}
+    if isinstance(value, list):
+        return [_split(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"$tuple": _split(list(value), arrays)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise BellmarkError(
+        f"A checkpoint cannot hold a {type(value).__name__}. An environment's state_dict must give only numbers, "
+        "text, numeric NumPy arrays, and lists, tuples and dicts of those."
+    )
+
+
+def _join(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
+    match tree:
+        case {"$array": key}:
+            return arrays[key].copy()
+        case {"$scalar": key}:
+            return arrays[key][()]
+        case {"$items": pairs}:
+            return dict(_join(pairs, arrays))
+        case {"$tuple": items}:
+            return tuple(_join(items, arrays))
+        case dict():
+            return {key: _join(item, arrays) for key, item in tree.items()}
+        case list():
+            return [_join(item, arrays) for item in tree]
+    return tree
+
+
+def check_storable(state: Any) -> None:
+    _split(state, {})

@@ -1,0 +1,222 @@
+"""The run driver. It owns budgets, progress, metrics, checkpoints and signals, for every learner.
+
+Nothing that it does by the clock touches the learner's state, so a broken run and an unbroken one learn the same.
+"""
+
+import time
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from bellmark.core.agent_file import AgentRecord
+from bellmark.core.errors import BellmarkError
+from bellmark.core.files import reading
+from bellmark.core.protocols import Learner, State
+from bellmark.runs import folder as names
+from bellmark.runs.budget import Budget, Totals
+from bellmark.runs.checkpoint import Checkpoint
+from bellmark.runs.metrics import Line, MetricsLog
+from bellmark.runs.options import RunOptions
+from bellmark.runs.progress import Display
+from bellmark.runs.selection import Selection
+from bellmark.runs.signals import HeldSignals
+
+SECONDS_BETWEEN_REDRAWS = 0.25
+FIRST_CHECKPOINT_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    agent: AgentRecord
+    totals: Totals
+    resumed_from: int
+    # The budget that was met, or "interrupted".
+    stopped_by: str
+    signal: int | None = None
+
+
+class RunFiles:
+    """What the driver writes in a run folder."""
+
+    def __init__(self, folder: Path, options: RunOptions) -> None:
+        self.folder, self.options = folder, options
+        self.checkpoint = Checkpoint(folder / names.CHECKPOINT)
+        self.saved = self.checkpoint.state() if self.checkpoint.exists else None
+
+    def finished(self, budget: Budget) -> Outcome | None:
+        """The outcome of a run that has nothing left to do. Agent files are written last, so they speak for it."""
+        if not (self.folder / names.LAST).exists():
+            return None
+        try:
+            agent, last = (AgentRecord.read(self.folder / name) for name in (names.AGENT, names.LAST))
+        except BellmarkError:
+            if self.saved is None:
+                raise
+            return None  # The checkpoint can write them again.
+        with reading(self.folder / names.LAST):
+            run = last.description["run"]
+            totals = Totals(**run["totals"])
+            # A run stops a little short of its minutes, to leave time for its last evaluation.
+            paid_for = replace(totals, seconds=max(totals.seconds, run["seconds_spent"]))
+            stopped_by = budget.met(paid_for, run["passed"])
+            if self.saved is None or (run["finished"] and run == self.saved["run"]):
+                if stopped_by is not None:
+                    self.tidy()
+                    return Outcome(agent, totals, totals.steps, stopped_by)
+                if self.saved is None:
+                    raise BellmarkError(
+                        f"{self.folder} stopped at step {totals.steps:,} and has no checkpoint, so it cannot continue. "
+                        f"To go on from its weights, use --from {self.folder} and another --out."
+                    )
+        return None
+
+    def tidy(self) -> None:
+        if self.options.discard_checkpoint and self.checkpoint.folder.exists():
+            self.checkpoint.discard()
+
+
+class Driver:
+    def __init__(
+        self,
+        learner: Learner,
+        selection: Selection,
+        budget: Budget,
+        horizon: Budget,
+        files: RunFiles | None,
+        display: Display,
+        started: float,
+    ) -> None:
+        """`horizon` is the run's first budget, and `started` the `time.monotonic` at which this sitting began."""
+        self._learner, self._selection, self._budget, self._horizon = learner, selection, budget, horizon
+        self._files, self._display, self._started = files, display, started
+        self._log: MetricsLog | None = None
+        self._signals = HeldSignals()
+        self._latest: Line = {}
+        self._reported_at = 0
+        self._redraw_at = 0.0
+        self._save_at = 0.0
+
+    def run(self) -> Outcome:
+        with ExitStack() as stack:
+            if self._files is not None:
+                saved, self._files.saved = self._files.saved, None
+                if saved is not None:
+                    self._load(saved)
+                keep = saved["metrics_bytes"] if saved else 0
+                self._log = MetricsLog(self._files.folder, keep, self._files.options.tensorboard)
+                stack.callback(self._log.close)
+            resumed_from = self._learner.steps
+            stack.enter_context(self._signals)
+            stopped_by = self._train()
+            if stopped_by != "interrupted":
+                stopped_by = self._finish(stopped_by)
+            agent, totals = self._save(stopped_by)
+            if self._files is not None and stopped_by != "interrupted":
+                self._files.tidy()
+        return Outcome(agent, totals, resumed_from, stopped_by, self._signals.received)
+
+    def _train(self) -> str:
+        learner, selection = self._learner, self._selection
+        self._schedule_checkpoint(0)
+        while not self._interrupted():
+            totals = self._totals()
+            # Leave time for the last evaluation, which may run a little longer than the one before.
+            soon = Totals(totals.steps, totals.episodes, totals.seconds + 1.2 * selection.seconds)
+            if stopped_by := self._budget.met(soon, selection.passed):
+                return stopped_by
+            if selection.is_due(learner.steps):
+                self._evaluate()
+                continue
+            learner.advance(self._horizon.share(totals))
+            # About 20 lines for each doubling at first, so that short runs have a curve and long ones a small file.
+            if learner.steps >= self._reported_at + min(max(100, self._reported_at // 30), 2_000):
+                self._report()
+            self._redraw()
+            if self._files is not None and time.monotonic() >= self._save_at:
+                self._save(None)
+        return "interrupted"
+
+    def _finish(self, stopped_by: str) -> str:
+        learner, selection = self._learner, self._selection
+        if learner.steps > self._reported_at:
+            self._report()
+        if selection.best is not None and selection.done_at < learner.steps:
+            self._evaluate()
+            if selection.done_at < learner.steps:
+                return "interrupted"
+        return "until" if self._budget.met(Totals(), selection.passed) else stopped_by
+
+    def _totals(self) -> Totals:
+        return Totals(self._learner.steps, self._learner.episodes, time.monotonic() - self._started)
+
+    def _interrupted(self) -> bool:
+        return self._signals.received is not None
+
+    def _late(self) -> bool:
+        return self._budget.shares(self._totals()).get("minutes", 0) >= 1
+
+    def _evaluate(self) -> None:
+        def interrupted() -> bool:
+            self._redraw()
+            return self._interrupted()
+
+        if line := self._selection.evaluate(self._learner, self._budget.until, interrupted, self._late):
+            self._write(line)
+
+    def _report(self) -> None:
+        self._reported_at = self._learner.steps
+        self._write(self._learner.report())
+
+    def _write(self, line: Line) -> None:
+        totals = self._totals()
+        self._latest |= line
+        if self._log is not None:
+            self._log.write(asdict(totals) | {"seconds": round(totals.seconds, 3)} | line)
+
+    def _redraw(self) -> None:
+        if time.monotonic() >= self._redraw_at:
+            self._redraw_at = time.monotonic() + SECONDS_BETWEEN_REDRAWS
+            totals = self._totals()
+            self._display.update(self._budget.share(totals), totals, self._latest)
+
+    def _save(self, stopped_by: str | None) -> tuple[AgentRecord, Totals]:
+        """Writes the checkpoint, and only then the agent files, which are thus never ahead of it."""
+        began, totals = time.monotonic(), self._totals()
+        run = {
+            "totals": asdict(totals),
+            "finished": stopped_by not in (None, "interrupted"),
+            "passed": self._selection.passed,
+            "seconds_spent": 60 * (self._budget.minutes or 0) if stopped_by == "minutes" else 0,
+        }
+        last = self._learner.record()
+        agent = self._selection.best or last
+        if self._files is not None and self._log is not None:
+            state = {
+                "run": run,
+                "metrics_bytes": self._log.settle(),
+                "reported_at": self._reported_at,
+                "selection": self._selection.state(),
+                "learner": self._learner.state(),
+            }
+            self._files.checkpoint.save(state, self._learner.rings)
+            agent.write(self._files.folder / names.AGENT)
+            AgentRecord(last.description | {"run": run}, last.tensors).write(self._files.folder / names.LAST)
+            self._schedule_checkpoint(time.monotonic() - began)
+        return agent, totals
+
+    def _schedule_checkpoint(self, last_took: float) -> None:
+        wait = self._files.options.checkpoint_seconds if self._files else None
+        if wait is None:
+            wait = min(max(FIRST_CHECKPOINT_SECONDS, 100 * last_took), 120)
+        self._save_at = time.monotonic() + wait
+
+    def _load(self, saved: State) -> None:
+        assert self._files is not None
+        with reading(self._files.checkpoint.folder):
+            totals = Totals(**saved["run"]["totals"])
+            self._display.remark(f"Continuing from step {totals.steps:,}.")
+            self._started -= totals.seconds
+            self._reported_at = saved["reported_at"]
+            self._selection.load_state(saved["selection"])
+            self._files.checkpoint.fill(self._learner.rings)
+            self._learner.load_state(saved["learner"])

@@ -1,0 +1,100 @@
+"""The run folder: its name, its lock, and the check that a command is the one that began it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from bellmark.core import machine
+from bellmark.core.errors import BellmarkError
+from bellmark.core.files import check_format, reading, write_json, writing
+from bellmark.runs import metrics
+
+FORMAT_VERSION = 1
+SETTINGS = "settings.json"
+AGENT = "agent.safetensors"
+LAST = "last.safetensors"
+CHECKPOINT = "checkpoint"
+
+
+def default_folder(identity: dict[str, Any]) -> Path:
+    """Readable, and ending in a hash of the whole identity, so that an edited file gives a new folder."""
+    typed = {"preset": identity["preset"], **identity["typed"]}
+    settings = [
+        f"{name}=" + re.sub(r"[][ ]", "", str(value)) for name, value in sorted(typed.items()) if value is not None
+    ]
+    words = "-".join([identity["algorithm"], identity["environment"]["name"], f"seed{identity['seed']}", *settings])
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
+    return Path("runs") / (re.sub(r"[^\w.=-]+", "-", words)[:80].strip("-") + f"-{digest}")
+
+
+def agent_path(run_or_file: Path) -> Path:
+    if not run_or_file.exists():
+        raise BellmarkError(f"There is no run folder or agent file {run_or_file}.")
+    if run_or_file.is_dir() and not (run_or_file / AGENT).exists():
+        raise BellmarkError(f"{run_or_file} holds no {AGENT}: it is no run folder, or its run has not saved yet.")
+    return run_or_file / AGENT if run_or_file.is_dir() else run_or_file
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    if not (folder / SETTINGS).exists():
+        raise BellmarkError(f"{folder} is not a run folder: it holds no {SETTINGS}.")
+    with reading(folder / SETTINGS):
+        settings = json.loads((folder / SETTINGS).read_bytes())
+        check_format(folder / SETTINGS, settings["format_version"], FORMAT_VERSION)
+        return settings
+
+
+def write_settings(folder: Path, identity: dict[str, Any], **resolved: Any) -> None:
+    content = {"format_version": FORMAT_VERSION, **identity, **resolved, **machine.describe()}
+    write_json(folder / SETTINGS, content, indent=2)
+
+
+@contextmanager
+def claim(folder: Path, identity: dict[str, Any]) -> Iterator[dict[str, Any] | None]:
+    """Holds the folder for this process. Yields its stored settings, or None if the run is new."""
+    # The system drops this lock when its process dies, however it dies.
+    lock = FileLock(folder / ".lock", timeout=0)
+    with writing(folder / SETTINGS):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BellmarkError(f"Another process is training in {folder}. Stop it, or use another --out.") from None
+    try:
+        yield _stored_settings(folder, identity)
+    finally:
+        lock.release()
+
+
+def _stored_settings(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
+    if not (folder / SETTINGS).exists():
+        for name in (AGENT, LAST, CHECKPOINT, metrics.FILE_NAME):
+            if (folder / name).exists():
+                raise BellmarkError(f"{folder} holds {name} but no {SETTINGS}, so it is left alone. Use another --out.")
+        return None
+    stored = read_settings(folder)
+    if difference := next(_differences({key: stored.get(key) for key in identity}, identity, ()), None):
+        raise BellmarkError(
+            f"{folder} holds another run: {difference}. Use another --out; with --from {folder} the new run starts "
+            "from this one's weights."
+        )
+    return stored
+
+
+def _differences(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**new, **old}:
+            yield from _differences(old.get(key), new.get(key), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and path[-1] == "layers":
+        for old_layer, new_layer in zip(old, new, strict=True):
+            yield from _differences(old_layer, new_layer, path[:-1])
+    elif old != new and path[-1] == "code":
+        yield f"the code of its {path[0]} has been edited since"
+    elif old != new:
+        was, now = ("not given" if value is None else f"{value!r:.60}" for value in (old, new))
+        yield f"its {' '.join(path).removeprefix('typed ')} was {was} and is now {now}"

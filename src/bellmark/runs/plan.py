@@ -1,0 +1,40 @@
+"""What an algorithm is given to begin a run, and what it settles before the first step."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bellmark.core.agent_file import AgentRecord
+from bellmark.core.protocols import Notify
+from bellmark.core.settings import AlgorithmSettings
+from bellmark.core.user_code import UserCode
+from bellmark.envs.source import EnvSource
+from bellmark.runs.budget import Budget
+
+
+@dataclass(frozen=True)
+class Setup:
+    source: EnvSource
+    seed: int
+    device: str
+    notify: Notify
+    network: UserCode | None = None
+    start_from: AgentRecord | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    preset: str
+    settings: AlgorithmSettings
+    # The budget that schedules run over, and the one that applies to a command that gives none.
+    horizon: Budget
+    default_budget: Budget
+
+    def to_json(self, settled: AlgorithmSettings) -> dict[str, Any]:
+        """`settled` is the learner's own copy of the settings, with any choice that only it could make."""
+        budgets = {"horizon": self.horizon.typed(), "default_budget": self.default_budget.typed()}
+        return {"preset": self.preset, "settings": settled.model_dump(mode="json"), **budgets}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any], settings_class: type[AlgorithmSettings]) -> "Plan":
+        budgets = Budget(**data["horizon"]), Budget(**data["default_budget"])
+        return cls(data["preset"], settings_class(**data["settings"]), *budgets)

@@ -1,0 +1,64 @@
+"""What a run shows on stderr while it goes: a live bar in a terminal, a line now and then in a log."""
+
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from bellmark.runs.budget import Totals
+from bellmark.runs.metrics import Line
+
+SECONDS_BETWEEN_LOG_LINES = 10
+
+
+class Display:
+    def __init__(self, progress: bool | None) -> None:
+        """With `progress` None, it shows only to someone who is watching. Notices always show."""
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        watched = self._console.is_interactive or self._console.is_jupyter
+        self._shown = watched if progress is None else progress
+        self._bar: Progress | None = None
+        if self._shown and watched:
+            self._bar = Progress(
+                BarColumn(bar_width=16),
+                TextColumn("{task.description}", markup=False),
+                console=self._console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+            )
+        self._next_line = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
+
+    def __enter__(self) -> Self:
+        if self._bar is not None:
+            self._task = self._bar.add_task("starting", total=1)
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know."""
+        self._console.print(text)
+
+    def remark(self, text: str) -> None:
+        """Something that only adds to the progress display."""
+        if self._shown:
+            self.notice(text)
+
+    def update(self, share: float, totals: Totals, latest: Line) -> None:
+        minutes, seconds = divmod(int(totals.seconds), 60)
+        parts = [f"{minutes}:{seconds:02}", f"{totals.steps:,} steps"]
+        for name, label in (("return", "return"), ("evaluation_return", "evaluation")):
+            if name in latest:
+                parts.append(
+                    f"{label} {latest[name]:,.4g}" if abs(latest[name]) < 1e3 else f"{label} {latest[name]:,.0f}"
+                )
+        if self._bar is not None:
+            self._bar.update(self._task, completed=share, description="  ".join(parts), refresh=True)
+        elif time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
+            self.remark("  ".join([f"{share:4.0%}", *parts]))

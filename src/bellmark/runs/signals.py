@@ -1,0 +1,28 @@
+"""Holding Ctrl-C and SIGTERM until the run has reached a point where it can save."""
+
+import signal
+import threading
+from types import FrameType
+from typing import Any, Self
+
+
+class HeldSignals:
+    """The first signal is noted in `received`. A second one acts at once, as it would have without us."""
+
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self._previous: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._previous[number] = signal.signal(number, self._note) or signal.SIG_DFL
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._previous:
+            signal.signal(*self._previous.popitem())
+
+    def _note(self, number: int, _frame: FrameType | None) -> None:
+        self.received = number
+        self.__exit__()

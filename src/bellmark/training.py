@@ -1,0 +1,98 @@
+"""One sitting of a run, from a request to its outcome: a new run, or the next part of one on the disk."""
+
+import hashlib
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bellmark.core import user_code
+from bellmark.core.agent_file import AgentRecord
+from bellmark.core.errors import BellmarkError, import_extra
+from bellmark.core.files import reading
+from bellmark.core.settings import AlgorithmSettings
+from bellmark.envs.source import open_source
+from bellmark.registry import find_algorithm
+from bellmark.runs import folder as run_folder
+from bellmark.runs.budget import Budget
+from bellmark.runs.driver import Driver, Outcome, RunFiles
+from bellmark.runs.options import RunOptions
+from bellmark.runs.plan import Plan, Setup
+from bellmark.runs.progress import Display
+from bellmark.runs.selection import Selection
+
+
+@dataclass(frozen=True)
+class Request:
+    typed: AlgorithmSettings
+    env: Any
+    budget: Budget
+    options: RunOptions
+    env_args: dict[str, Any] = field(default_factory=dict)
+    network: Any = None
+    start_from: Path | None = None
+    out: Path | None = None
+    # Whether a run without `out` gets a folder named after it, or none.
+    default_out: bool = False
+
+
+@dataclass(frozen=True)
+class Sitting:
+    outcome: Outcome
+    out: Path | None
+
+
+def run(request: Request, display: Display, started: float) -> Sitting:
+    algorithm, options = find_algorithm(request.typed.algorithm), request.options
+    if options.tensorboard:
+        if request.out is None and not request.default_out:
+            raise BellmarkError("TensorBoard's files go in the run folder, so tensorboard needs out.")
+        import_extra("tensorboard", "tensorboard")
+    setup = Setup(
+        open_source(request.env, request.env_args),
+        options.seed,
+        options.device,
+        display.notice,
+        None if request.network is None else user_code.resolve(request.network),
+        None if request.start_from is None else AgentRecord.read(run_folder.agent_path(request.start_from)),
+    )
+    identity = _identity(request, setup)
+    out = request.out or (run_folder.default_folder(identity) if request.default_out else None)
+    with ExitStack() as stack:
+        stored = None if out is None else stack.enter_context(run_folder.claim(out, identity))
+        if out is not None and stored is not None:
+            with reading(out / run_folder.SETTINGS):
+                plan = Plan.from_json(stored["resolved"], algorithm.settings_class)
+        else:
+            plan = algorithm.part("plan")(request.typed, options.preset, request.budget, setup)
+        budget = plan.default_budget if request.budget.is_empty else request.budget
+        if budget.until is not None and not plan.settings.evaluate_every:
+            raise BellmarkError("until needs periodic evaluation, so evaluate_every cannot be 0.")
+        files = None if out is None else RunFiles(out, options)
+        if files is not None and (outcome := files.finished(budget)):
+            return Sitting(outcome, out)
+        place = "" if out is None else f", in {out}"
+        display.remark(f"{request.typed.algorithm} on {setup.source.recipe.name}, preset {plan.preset}{place}")
+        learner = stack.enter_context(closing(algorithm.part("learner")(plan.settings, setup)))
+        if out is not None and stored is None:
+            # Only now, so that a run which was refused leaves nothing behind to bind the next command.
+            run_folder.write_settings(out, identity, resolved=plan.to_json(learner.settings))
+        selection = Selection(plan.settings, options.seed)
+        return Sitting(Driver(learner, selection, budget, plan.horizon, files, display, started).run(), out)
+
+
+def _identity(request: Request, setup: Setup) -> dict[str, Any]:
+    """All that must stay the same for a command to continue a run."""
+    weights = None
+    if setup.start_from is not None:
+        tensors = setup.start_from.tensors
+        weights = hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()[:16]
+    return {
+        "algorithm": request.typed.algorithm,
+        "environment": setup.source.identity,
+        "seed": request.options.seed,
+        "preset": request.options.preset,
+        "typed": request.typed.typed(),
+        "network": setup.network and {"name": setup.network.name, "code": setup.network.digest},
+        "starting_weights": weights,
+    }

@@ -1,0 +1,232 @@
+"""Tiny environments whose right answers are known."""
+
+import os
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from safetensors.numpy import load_file
+
+FILE = __file__
+
+
+def weights(path):
+    """An agent file's tensors, in a form that compares exactly."""
+    return {name: array.tobytes() for name, array in load_file(Path(path)).items()}
+
+
+def weights_of(agent):
+    return {name: array.tobytes() for name, array in agent.record().tensors.items()}
+
+
+class OneState(gym.Env):
+    """The same reward at every step, until a time limit."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, limit=10, also_terminate=False, reward=1.0):
+        self.limit, self.also_terminate, self.reward = limit, also_terminate, reward
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.time += 1
+        over = self.time == self.limit
+        return np.zeros(1, np.float32), self.reward, over and self.also_terminate, over, {}
+
+
+class Counter(gym.Env):
+    """The observation is the step count, and so is the reward."""
+
+    observation_space = spaces.Box(0, 1000, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, length=3):
+        self.length = length
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.time += 1
+        return np.float32([self.time]), float(self.time), False, self.time == self.length, {}
+
+
+class Choice(gym.Env):
+    """One step: the action that `answer` names for the observation pays 1."""
+
+    def __init__(self, observation_space, action_space, answer):
+        self.observation_space, self.action_space, self.answer = observation_space, action_space, answer
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        self.shown = self.observation_space.sample()
+        return self.shown, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.shown, float(np.array_equal(action, self.answer(self.shown))), True, False, {}
+
+
+class Forbidden(gym.Env):
+    """Action 0 pays 10 and is legal only in the first of two states. In the second, action 1 pays 1."""
+
+    action_space = spaces.Discrete(3)
+
+    def __init__(self, where="info"):
+        self.where = where
+        self.observation_space = spaces.Box(0, 1, (1,))
+        if where == "observation":
+            self.observation_space = spaces.Dict(state=spaces.Box(0, 1, (1,)), action_mask=spaces.MultiBinary(3))
+        if where == "method":
+            self.action_masks = self.mask
+
+    def mask(self):
+        return np.int8([[1, 1, 1], [0, 1, 1], [0, 0, 0]][self.state])
+
+    def show(self):
+        state = np.float32([min(self.state, 1)])
+        if self.where == "observation":
+            return {"state": state, "action_mask": self.mask()}, {}
+        return state, {"action_mask": self.mask()} if self.where == "info" else {}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = 0
+        return self.show()
+
+    def step(self, action):
+        assert self.mask()[action], "an illegal action"
+        reward = [[10, 0, 0], [0, 1, 0]][self.state][action]
+        self.state += 1
+        observation, info = self.show()
+        return observation, reward, self.state == 2, False, info
+
+
+class Drift(gym.Env):
+    """A noisy walk that the agent should keep near zero."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,))
+    action_space = spaces.Discrete(3)
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
+
+    def __init__(self, reuse=False, delay=0.0, length=37):
+        self.reuse, self.delay, self.length = reuse, delay, length
+        self.place = np.zeros(2, np.float32)
+
+    def noise(self):
+        return self.np_random.normal(size=2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place[:], self.time = self.noise(), 0
+        return self.place if self.reuse else self.place.copy(), {}
+
+    def step(self, action):
+        if self.delay:
+            time.sleep(self.delay)
+        self.place += 0.1 * self.noise() + 0.2 * (action - 1)
+        self.time += 1
+        observation = self.place if self.reuse else self.place.copy()
+        return observation, -abs(float(self.place[0])), False, self.time == self.length, {}
+
+    def render(self):
+        return np.full((21, 31, 3), 6 * self.time, np.uint8)
+
+
+class Unseeded(Drift):
+    """Its noise ignores the seed, so no replay can restore it."""
+
+    def noise(self):
+        return np.random.default_rng().normal(size=2)
+
+
+class Wearing(Drift):
+    """It wears from episode to episode, which only its saved state can carry."""
+
+    wear = 0.0
+
+    def noise(self):
+        self.wear += 1e-3
+        return super().noise() + self.wear
+
+    def state_dict(self):
+        return {"wear": self.wear, "place": self.place, "time": self.time}
+
+    def load_state_dict(self, state):
+        self.wear, self.place, self.time = state["wear"], state["place"], state["time"]
+
+
+class Breaking(OneState):
+    """At step 50, it does `fault`, unless the file `mended` exists."""
+
+    def __init__(self, fault):
+        super().__init__(limit=1000)
+        self.fault = fault
+
+    def reset(self, *, seed=None, options=None):
+        observation, _ = super().reset(seed=seed)
+        return observation, {"action_mask": np.ones(2)} if "mask" in self.fault else {}
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = super().step(action)
+        if "mask" in self.fault:
+            info = {"action_mask": np.ones(2)}
+        if self.time == 50 and not Path("mended").exists():
+            match self.fault:
+                case "observation":
+                    observation = np.float32([np.nan])
+                case "reward":
+                    reward = np.nan
+                case "shape":
+                    observation = np.zeros(2)
+                case "text":
+                    reward = "much"
+                case "empty mask":
+                    info = {"action_mask": np.zeros(2)}
+                case "lost mask":
+                    info = {}
+                case "exit":
+                    os._exit(7)
+                case "raise":
+                    raise RuntimeError("the valve is stuck")
+        return observation, reward, terminated, truncated, info
+
+
+class OldGym:
+    observation_space = spaces.Box(0, 1, (1,))
+    action_space = spaces.Discrete(2)
+
+    def reset(self):
+        return np.zeros(1, np.float32)
+
+    def step(self, action):
+        return np.zeros(1, np.float32), 1.0, False, {}
+
+
+class FourValues(OneState):
+    def step(self, action):
+        return np.zeros(1, np.float32), 1.0, False, {}
+
+
+class ShortOrLong(OneState):
+    def reset(self, *, seed=None, options=None):
+        result = super().reset(seed=seed)
+        self.limit = int(self.np_random.choice([1, 100]))
+        return result
+
+
+class Chatty(Drift):
+    def reset(self, *, seed=None, options=None):
+        print("a word from Python")
+        os.write(1, b"a word from native code\n")
+        return super().reset(seed=seed)

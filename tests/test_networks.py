@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from torch.nn import functional
+
+from bellmark.deep.flat import FlatNetwork
+from bellmark.deep.inputs import Inputs
+from bellmark.deep.networks import Convolutions
+from bellmark.deep.statistics import RunningMoments
+from bellmark.envs.codecs import ObservationCodec
+from bellmark.exploration.epsilon_greedy import epsilon_greedy
+
+
+def image_inputs(shape, stack=1, differences=False):
+    return Inputs(ObservationCodec(spaces.Box(0, 255, shape, np.uint8)), stack, True, differences)
+
+
+@pytest.mark.parametrize(("channels", "stack"), [(1, 4), (3, 1)])
+def test_convolving_blocks_is_the_strided_convolution(channels, stack):
+    torch.manual_seed(0)
+    inputs = image_inputs((20, 24, channels), stack)
+    (field,) = inputs.images
+    frames = torch.randint(256, (2, stack, 20 * 24 * channels), dtype=torch.uint8)
+    layers = Convolutions("5:8/4", inputs.image_shape(field))
+    assert layers.block == 4
+    plain = frames.view(2, stack, 20, 24, channels).permute(0, 1, 4, 2, 3).reshape(2, -1, 20, 24) / 255
+    kernel = layers[0].weight.view(5, stack, 4, 4, channels, 2, 2).permute(0, 1, 4, 5, 2, 6, 3).reshape(5, -1, 8, 8)
+    expected = functional.conv2d(plain, kernel, layers[0].bias, stride=4)
+    torch.testing.assert_close(layers[0](inputs.image(frames, field, 4, torch.float32)), expected)
+    torch.testing.assert_close(inputs.image(frames, field, 1, torch.float32), plain)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_differences_show_motion_and_the_newest_frame_less_the_background(dtype):
+    inputs = image_inputs((8, 8), stack=3, differences=True)
+    inputs.fit(np.full(64, 100.0), np.full(64, 2.0), images_too=True)
+    frames = torch.tensor([110, 120, 104], dtype=torch.uint8)[None, :, None].repeat(1, 1, 64)
+    assert inputs.image(frames, inputs.images[0], 1, dtype)[0, :, 0, 0].tolist() == [-5, 8, 2]
+
+
+def test_numbers_are_standardised_and_categories_one_hot():
+    codec = ObservationCodec(spaces.Tuple([spaces.Box(-1e4, 1e4, (3,)), spaces.MultiDiscrete([2, 3])]))
+    inputs = Inputs(codec, 1, True, False)
+    inputs.fit(np.array([1000, 0, 0, 9, 9.0]), np.array([2, 2**-30, 0, 9, 9]), images_too=False)
+    row = torch.tensor([[[1004, 2**-30, 50, 1, 2]]])
+    assert torch.cat(inputs.vector(row), 1).tolist() == [[2, 1, 10, 0, 1, 0, 0, 1]]
+
+
+def test_running_moments_agree_with_numpy():
+    rows = np.random.default_rng(0).normal(1000, 0.1, (500, 3)).astype(np.float32)
+    moments = RunningMoments(3)
+    for part in np.array_split(rows, 7):
+        moments.add(part)
+    np.testing.assert_allclose(moments.mean, rows.mean(0, dtype=float))
+    np.testing.assert_allclose(moments.deviation, rows.std(0, dtype=float))
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_flat_weights_give_the_modules_own_output(channels_last):
+    module = torch.nn.Sequential(torch.nn.Conv2d(3, 4, (2, 3)), torch.nn.Flatten(), torch.nn.Linear(48, 2))
+    network, images = FlatNetwork(module, channels_last), torch.rand(2, 3, 5, 5)
+    torch.testing.assert_close(network(network.named(network.flatten()), images), module(images))
+
+
+def test_epsilon_greedy_shares_ties_and_exploration_among_legal_actions():
+    count = 40_000
+    values = np.tile(np.float32([9, 5, 5, 0, 1]), (count, 1))
+    masks = np.tile([False, True, True, True, True], (count, 1))
+    actions = epsilon_greedy(values, masks, 0.2, np.random.default_rng(0).random((count, 2)))
+    np.testing.assert_allclose(np.bincount(actions) / count, [0, 0.45, 0.45, 0.05, 0.05], atol=0.008)
+    assert epsilon_greedy(values * np.nan, masks, 0.0, np.zeros((count, 2))).min() == 1
