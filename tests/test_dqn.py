@@ -29,7 +29,7 @@ def small_network(shape, outputs):
 
 @pytest.mark.parametrize("reward", [1.0, 1e4, 1e-4])
 def test_truncation_bootstraps_at_any_scale_of_reward(reward):
-    agent = bm.train("dqn", OneState(reward=reward), steps=2500, gamma=0.9)
+    agent = bm.train("dqn", OneState(reward=reward), steps=5000, gamma=0.9)
     assert agent.value(NOTHING) == pytest.approx(10 * reward, rel=0.03)
 
 

@@ -15,10 +15,11 @@ from bellmark.envs.source import open_source
 from bellmark.registry import find_algorithm
 from bellmark.runs import folder as run_folder
 from bellmark.runs.budget import Budget
-from bellmark.runs.driver import Driver, Outcome, RunFiles
+from bellmark.runs.driver import Driver
 from bellmark.runs.options import RunOptions
 from bellmark.runs.plan import Plan, Setup
 from bellmark.runs.progress import Display
+from bellmark.runs.run_files import Outcome, RunFiles
 from bellmark.runs.selection import Selection
 
 

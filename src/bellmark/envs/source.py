@@ -47,9 +47,7 @@ class Recipe:
 
     def make(self, render_mode: str | None = None) -> Any:
         with users_code(f"Making the environment {self.name}"):
-            parameters = inspect.signature(self.factory).parameters
-            takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
-            told = {"render_mode": render_mode} if render_mode and (takes_any or "render_mode" in parameters) else {}
+            told = {"render_mode": render_mode} if render_mode and _takes_render_mode(self.factory) else {}
             env = self.factory(**(self.arguments | told))
             if render_mode and not told:
                 getattr(env, "unwrapped", env).render_mode = render_mode
@@ -207,6 +205,11 @@ def _make_registered(spec: Any, /, **arguments: Any) -> gym.Env:
         raise BellmarkError(
             f"{spec.id} needs a package that is missing. {install_hint(*extras) if extras else error}"
         ) from error
+
+
+def _takes_render_mode(factory: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(factory).parameters.values()
+    return any(parameter.name == "render_mode" or parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
 
 
 def _copy_instance(instance: Any, /) -> Any:

@@ -81,7 +81,9 @@ def record(performance: Performance, out: Path) -> None:
     if out.suffix.lower() == ".gif":
         palette = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
         filters = f"fps={min(performance.fps, MOST_GIF_FPS)},{palette}"
-        options = {"codec": "gif", "pix_fmt_out": "pal8", "macro_block_size": 1, "output_params": ["-vf", filters]}
+        # ffmpeg's skipping of unchanged pixels compares palette indices, which is wrong with a palette per frame.
+        flags = ["-vf", filters, "-gifflags", "0"]
+        options = {"codec": "gif", "pix_fmt_out": "pal8", "macro_block_size": 1, "output_params": flags}
     elif out.suffix.lower() == ".mp4":
         options = {"macro_block_size": 1, "output_params": ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-crf", "20"]}
     else:

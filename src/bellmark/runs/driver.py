@@ -5,74 +5,20 @@ Nothing that it does by the clock touches the learner's state, so a broken run a
 
 import time
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import asdict
 
 from bellmark.core.agent_file import AgentRecord
-from bellmark.core.errors import BellmarkError
 from bellmark.core.files import reading
 from bellmark.core.protocols import Learner, State
-from bellmark.runs import folder as names
 from bellmark.runs.budget import Budget, Totals
-from bellmark.runs.checkpoint import Checkpoint
 from bellmark.runs.metrics import Line, MetricsLog
-from bellmark.runs.options import RunOptions
 from bellmark.runs.progress import Display
+from bellmark.runs.run_files import Outcome, RunFiles, Standing
 from bellmark.runs.selection import Selection
 from bellmark.runs.signals import HeldSignals
 
 SECONDS_BETWEEN_REDRAWS = 0.25
 FIRST_CHECKPOINT_SECONDS = 2
-
-
-@dataclass(frozen=True)
-class Outcome:
-    agent: AgentRecord
-    totals: Totals
-    resumed_from: int
-    # The budget that was met, or "interrupted".
-    stopped_by: str
-    signal: int | None = None
-
-
-class RunFiles:
-    """What the driver writes in a run folder."""
-
-    def __init__(self, folder: Path, options: RunOptions) -> None:
-        self.folder, self.options = folder, options
-        self.checkpoint = Checkpoint(folder / names.CHECKPOINT)
-        self.saved = self.checkpoint.state() if self.checkpoint.exists else None
-
-    def finished(self, budget: Budget) -> Outcome | None:
-        """The outcome of a run that has nothing left to do. Agent files are written last, so they speak for it."""
-        if not (self.folder / names.LAST).exists():
-            return None
-        try:
-            agent, last = (AgentRecord.read(self.folder / name) for name in (names.AGENT, names.LAST))
-        except BellmarkError:
-            if self.saved is None:
-                raise
-            return None  # The checkpoint can write them again.
-        with reading(self.folder / names.LAST):
-            run = last.description["run"]
-            totals = Totals(**run["totals"])
-            # A run stops a little short of its minutes, to leave time for its last evaluation.
-            paid_for = replace(totals, seconds=max(totals.seconds, run["seconds_spent"]))
-            stopped_by = budget.met(paid_for, run["passed"])
-            if self.saved is None or (run["finished"] and run == self.saved["run"]):
-                if stopped_by is not None:
-                    self.tidy()
-                    return Outcome(agent, totals, totals.steps, stopped_by)
-                if self.saved is None:
-                    raise BellmarkError(
-                        f"{self.folder} stopped at step {totals.steps:,} and has no checkpoint, so it cannot continue. "
-                        f"To go on from its weights, use --from {self.folder} and another --out."
-                    )
-        return None
-
-    def tidy(self) -> None:
-        if self.options.discard_checkpoint and self.checkpoint.folder.exists():
-            self.checkpoint.discard()
 
 
 class Driver:
@@ -180,27 +126,18 @@ class Driver:
             self._display.update(self._budget.share(totals), totals, self._latest)
 
     def _save(self, stopped_by: str | None) -> tuple[AgentRecord, Totals]:
-        """Writes the checkpoint, and only then the agent files, which are thus never ahead of it."""
         began, totals = time.monotonic(), self._totals()
-        run = {
-            "totals": asdict(totals),
-            "finished": stopped_by not in (None, "interrupted"),
-            "passed": self._selection.passed,
-            "seconds_spent": 60 * (self._budget.minutes or 0) if stopped_by == "minutes" else 0,
-        }
         last = self._learner.record()
         agent = self._selection.best or last
         if self._files is not None and self._log is not None:
+            minutes = (self._budget.minutes or 0) if stopped_by == "minutes" else 0
+            standing = Standing(totals, stopped_by not in (None, "interrupted"), self._selection.passed, minutes)
             state = {
-                "run": run,
                 "metrics_bytes": self._log.settle(),
                 "reported_at": self._reported_at,
                 "selection": self._selection.state(),
-                "learner": self._learner.state(),
             }
-            self._files.checkpoint.save(state, self._learner.rings)
-            agent.write(self._files.folder / names.AGENT)
-            AgentRecord(last.description | {"run": run}, last.tensors).write(self._files.folder / names.LAST)
+            self._files.save(standing, state, self._learner, agent, last)
             self._schedule_checkpoint(time.monotonic() - began)
         return agent, totals
 
@@ -213,7 +150,7 @@ class Driver:
     def _load(self, saved: State) -> None:
         assert self._files is not None
         with reading(self._files.checkpoint.folder):
-            totals = Totals(**saved["run"]["totals"])
+            totals = Standing.from_json(saved["run"]).totals
             self._display.remark(f"Continuing from step {totals.steps:,}.")
             self._started -= totals.seconds
             self._reported_at = saved["reported_at"]

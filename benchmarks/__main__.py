@@ -1,0 +1,15 @@
+"""python -m benchmarks [SUITE ...]"""
+
+import sys
+
+from benchmarks import atari, classic
+from benchmarks.harness import describe_machine
+
+SUITES = (classic.cartpole, classic.until, classic.puckworld, atari.nature, atari.pong, atari.sticky, atari.games)
+BY_NAME = {suite.__name__: suite for suite in (*SUITES, atari.unseen)}
+
+if unknown := set(sys.argv[1:]) - BY_NAME.keys():
+    sys.exit(f"Unknown suites {sorted(unknown)}. Choose from: {', '.join(BY_NAME)}.")
+for name in sys.argv[1:] or BY_NAME:
+    print(f"{name}: {BY_NAME[name].__doc__}\n  on {describe_machine()}", flush=True)
+    BY_NAME[name]()
