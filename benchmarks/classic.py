@@ -42,7 +42,7 @@ def cartpole():
 
 
 def until():
-    """Seconds until 100 episodes average the goal. Target: a third of the fastest peer's, or half if that is under 20."""
+    """Seconds until 100 episodes average the goal. Target: a third of the best peer's; half if that is under 20."""
     for env, goal in GOALS.items():
         warm_up(env)
         times = []

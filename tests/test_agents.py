@@ -102,11 +102,30 @@ def test_an_agent_remembers_the_arguments_of_its_environment():
     assert agent.make_env("FrozenLake-v1").observation_space == spaces.Discrete(64)
 
 
-def test_an_instance_stands_for_its_id_only_if_nothing_was_changed():
-    assert bm.train("dqn", gym.make("CartPole-v1"), steps=10).make_env().spec.id == "CartPole-v1"
-    for env in (gym.make("CartPole-v1", max_episode_steps=7), gym.wrappers.ClipReward(gym.make("CartPole-v1"), 0, 0.5)):
-        with pytest.raises(bm.BellmarkError, match="Name it again"):
-            bm.train("dqn", env, steps=10).make_env()
+def test_only_an_id_stands_for_its_environment():
+    changed = gym.make("CartPole-v1")
+    changed.unwrapped.gravity = 50
+    with pytest.raises(bm.BellmarkError, match="Name it again"):
+        bm.train("dqn", changed, steps=10).make_env()
+
+
+def priced(prices, table=None):
+    return OneState(reward=prices[0][0] + (0 if table is None else table.sum()), limit=len(prices))
+
+
+def test_a_class_or_factory_gets_its_training_arguments_back_unchanged():
+    bm.train("dqn", priced, env_args={"prices": {0: (7,), 1: np.inf}}, steps=10).save(FILE)
+    assert bm.evaluate(FILE, priced, episodes=2).mean == 14
+    assert bm.evaluate(FILE, priced, episodes=2, env_args={"prices": [[3]]}).mean == 3
+
+
+def test_a_large_argument_is_not_stored_and_is_asked_for():
+    table = np.ones(10**6)
+    bm.train("dqn", priced, env_args={"prices": [[1]], "table": table}, steps=10).save(FILE)
+    assert FILE.stat().st_size < 100_000
+    with pytest.raises(bm.BellmarkError, match="argument table"):
+        bm.evaluate(FILE, priced)
+    assert bm.evaluate(FILE, priced, episodes=1, env_args={"table": table}).mean == 10**6 + 1
 
 
 def test_another_environments_spaces_are_refused(pole):

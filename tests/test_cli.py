@@ -84,6 +84,7 @@ def test_env_args_are_literals_or_text():
         (["train", "dqn", "CartPole-v1", "--env-arg", "x"], "KEY=VALUE"),
         (["train", "dqn", "CartPole-v1", "--env-arg", "x=1"], "unexpected keyword argument 'x'"),
         (["train", "dqn", "CartPole-v1", "--out", "/dev/null/run"], "Cannot write"),
+        (["train", "dqn", "ALE/Pong-v5", "--env-arg", "frameskip=1"], "frame_skip"),
         (["train", "dqn"], "ENV"),
         (["train"], "Name an algorithm"),
         (["trian"], "train"),

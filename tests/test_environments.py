@@ -206,3 +206,39 @@ def test_a_replayed_pool_goes_on_as_the_original_does():
             if time >= 250:
                 restored.send(actions)
                 assert np.array_equal(restored.receive().observations, step.observations)
+
+
+def test_a_factory_that_shares_one_instance_is_refused():
+    env = Drift()
+    with pytest.raises(bm.BellmarkError, match="same environment every time"):
+        bm.train("dqn", lambda: gym.wrappers.TimeLimit(env, 5), steps=10)
+
+
+@pytest.mark.parametrize("mode", gym.vector.AutoresetMode)
+def test_a_vector_environments_masks_are_honoured_or_it_is_refused(mode):
+    def vector(where):
+        return lambda: gym.vector.SyncVectorEnv([lambda: probes.Forbidden(where)] * 2, autoreset_mode=mode)
+
+    assert bm.train("dqn", vector("info"), steps=100).interface.masked
+    with pytest.raises(bm.BellmarkError, match="must give masks in info"):
+        bm.train("dqn", vector("method"), steps=100)
+
+
+@pytest.mark.parametrize("mask", [[1, 0, 1, 1], (np.int8([1, 0]), np.int8([1, 1]))])
+def test_a_mask_of_joint_actions_is_read_part_by_part(mask):
+    codec = ActionCodec(spaces.MultiDiscrete([2, 2]))
+    assert [codec.decode(i).tolist() for i in np.flatnonzero(codec.read_mask(mask))] == [[0, 0], [0, 1]]
+
+
+def test_a_slow_environment_that_only_this_process_knows_stays_here():
+    gym.register("probes/Slow-v0", Drift, kwargs={"delay": 0.002})
+    assert open_source(lambda: gym.make("probes/Slow-v0")).suitable_workers(4) == 0
+
+
+def test_a_state_that_cannot_be_saved_is_refused_before_training():
+    class Hoarder(probes.Wearing):
+        def state_dict(self):
+            return {"seen": set()}
+
+    with pytest.raises(bm.BellmarkError, match=r"first reset.*cannot hold a set"):
+        bm.train("dqn", Hoarder, steps=10)

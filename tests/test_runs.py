@@ -1,6 +1,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import probes
@@ -17,7 +18,7 @@ from bellmark.runs.selection import Selection
 
 RUN = Path("run")
 DRIFT = f"{probes.FILE}:Drift"
-PLANT = "import probes\nfrom parts import LENGTH\n\ndef Plant():\n    return probes.Drift(length=LENGTH)\n"
+PLANT = "import probes\n\ndef Plant():\n    from parts import LENGTH\n    return probes.Drift(length=1 * LENGTH)\n"
 
 
 def test_a_run_folder_holds_what_the_manual_says():
@@ -78,7 +79,7 @@ class Scripted:
     steps = 0
 
     def evaluate(self, episodes, seed, full_length, abandon):
-        return Trial([self.confirmed if full_length else self.score] * episodes, cost=30)
+        return Trial([self.confirmed if full_length else self.score] * episodes, cost=30, longest=1, cut_short=False)
 
     def record(self):
         return AgentRecord({"steps": self.steps}, {})
@@ -113,16 +114,96 @@ def test_another_run_in_the_same_folder_is_refused(change, message):
 
 
 @pytest.mark.parametrize("edited", ["plant.py", "parts.py"])
-def test_an_edit_refuses_the_old_folder_and_names_a_new_one(command, edited, monkeypatch):
+def test_an_edit_refuses_the_old_folder_and_runs_in_a_new_one(command, edited, monkeypatch):
     monkeypatch.delitem(sys.modules, "parts", raising=False)
     monkeypatch.syspath_prepend(Path.cwd())
     Path("plant.py").write_text(PLANT)
-    Path("parts.py").write_text("LENGTH = 5\n")
-    words = ("train", "dqn", "plant.py:Plant", "--steps", 50, "--json")
-    old = command(*words).json["out"]
-    Path(edited).write_text(Path(edited).read_text() + "UNUSED = 1\n")
-    assert "has been edited" in command(*words, "--out", old).complaint
-    assert command(*words).json["out"] != old
+    Path("parts.py").write_text("LENGTH = 1\n")
+    words = ("train", "dqn", "plant.py:Plant", "--steps", 60, "--json")
+    old = command(*words).json
+    Path(edited).write_text(Path(edited).read_text().replace("1", "2"))
+    assert "has been edited" in command(*words, "--out", old["out"]).complaint
+    new = command(*words).json
+    assert (new["out"] != old["out"], old["episodes"], new["episodes"]) == (True, 60, 30)
+
+
+NOTEBOOK = """
+def pay():
+    return 1.0
+class Base(OneState):
+    def step(self, action):
+        return self.observation_space.low, pay() * 3, False, True, {}
+class Mine(Base):
+    pass
+"""
+
+
+@pytest.mark.parametrize("edit", [("1.0", "2.0"), ("* 3", "* 4")])
+def test_a_class_with_no_file_is_known_by_its_code_its_bases_and_its_helpers(edit):
+    def typed(text):
+        names = {"OneState": OneState, "__name__": "notebook"}
+        exec(text, names)
+        return names["Mine"]
+
+    for steps in (10, 20):
+        assert bm.train("dqn", typed(NOTEBOOK), steps=steps, out=RUN).steps == steps
+    with pytest.raises(bm.BellmarkError, match="has been edited"):
+        bm.train("dqn", typed(NOTEBOOK.replace(*edit)), steps=30, out=RUN)
+
+
+def test_a_lambda_is_not_known_by_the_budget_on_its_line():
+    bm.train("dqn", lambda: Drift(length=4), steps=10, out=RUN)
+    assert bm.train("dqn", lambda: Drift(length=4), steps=20, out=RUN).steps == 20
+    with pytest.raises(bm.BellmarkError, match="another run"):
+        bm.train("dqn", lambda: Drift(length=5), steps=30, out=RUN)
+
+
+class Configured(Drift):
+    def __init__(self, config=0, goal=None):
+        super().__init__()
+        self.goal = np.random.default_rng().random() if goal is None else goal
+
+
+@pytest.mark.parametrize(
+    ("make", "other"),
+    [
+        (lambda: {"config": SimpleNamespace(rate=1)}, {"config": SimpleNamespace(rate=-5)}),
+        (lambda: {"config": np.array([np.nan, 1])}, {"config": np.array([np.nan, 2])}),
+        (lambda: {"config": {Path("a")}}, {"config": {Path("b")}}),
+        (dict, {"config": None}),
+    ],
+)
+def test_arguments_of_any_kind_identify_a_run_and_random_attributes_do_not(make, other):
+    for steps in (10, 20):
+        assert bm.train("dqn", Configured, env_args=make(), steps=steps, out=RUN).steps == steps
+    with pytest.raises(bm.BellmarkError, match="arguments config"):
+        bm.train("dqn", Configured, env_args=other, steps=30, out=RUN)
+
+
+def test_a_run_that_failed_before_saving_does_not_hold_its_folder():
+    with pytest.raises(bm.BellmarkError, match="NaN"):
+        bm.train("dqn", OneState(reward=np.nan), steps=50, out=RUN)
+    assert bm.train("dqn", OneState(), steps=50, out=RUN).steps == 50
+
+
+def test_a_score_from_cut_episodes_never_beats_one_from_whole_episodes():
+    agent = bm.train("dqn", OneState(limit=1200, reward=-1), steps=12_500, until=0, update_every=500, out=RUN)
+    scores = [line["evaluation_return"] for line in read_metrics(RUN) if "evaluation_return" in line]
+    assert (scores, agent.steps) == ([-1000, -1200], 12_500)
+
+
+def test_a_short_run_of_long_episodes_spends_nothing_on_evaluation():
+    bm.train("dqn", OneState(limit=400), steps=5000, update_every=500, out=RUN)
+    assert not any("evaluation_return" in line for line in read_metrics(RUN))
+
+
+def test_a_short_budget_of_any_kind_leaves_time_to_learn(capfd):
+    bm.train("dqn", OneState, episodes=50, out=RUN)
+    last = read_metrics(RUN)[-1]
+    assert last["updates"] > 0
+    assert last["epsilon"] == pytest.approx(bm.DQN().epsilon_end)
+    bm.train("dqn", OneState, episodes=50, warmup_steps=1000)
+    assert "ran out during warm-up" in capfd.readouterr().err
 
 
 def test_a_new_run_starts_from_anothers_weights():

@@ -1,6 +1,5 @@
 """One sitting of a run, from a request to its outcome: a new run, or the next part of one on the disk."""
 
-import hashlib
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from bellmark.core import user_code
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError, import_extra
 from bellmark.core.files import reading
+from bellmark.core.fingerprints import data_digest
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.envs.source import open_source
 from bellmark.registry import find_algorithm
@@ -86,8 +86,7 @@ def _identity(request: Request, setup: Setup) -> dict[str, Any]:
     """All that must stay the same for a command to continue a run."""
     weights = None
     if setup.start_from is not None:
-        tensors = setup.start_from.tensors
-        weights = hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()[:16]
+        weights = data_digest(setup.start_from.tensors)
     return {
         "algorithm": request.typed.algorithm,
         "environment": setup.source.identity,

@@ -110,7 +110,7 @@ def _report(sitting: "Sitting", request: "Request", as_json: bool) -> int:
         answer(as_json, data, f"Interrupted after {used}", f"Saved in {sitting.out}; repeat the command to continue.")
         return 128 + (outcome.signal or 0)
     command = ["bellmark", "eval", str(sitting.out)]
-    command += [] if agent["environment"]["id"] else ["--env", request.env]
+    command += [] if agent["environment"]["id"] and ":" not in request.env else ["--env", request.env]
     command += ["--network", request.network] if request.network else []
     missed = request.budget.until is not None and outcome.stopped_by != "until"
     answer(

@@ -39,6 +39,9 @@ class Trial:
     returns: list[float]
     # What it cost, in steps of training.
     cost: int
+    # The longest episode's steps, and whether it was cut short there.
+    longest: int
+    cut_short: bool
 
 
 class Learner(Protocol):
@@ -54,6 +57,9 @@ class Learner(Protocol):
 
         Unless `full_length` is set, episodes far longer than any in training are cut short.
         """
+
+    def trial_cost(self, episodes: int) -> int:
+        """What `evaluate` is likely to cost, in steps of training."""
 
     def report(self) -> dict[str, float]:
         """The metrics since the last call."""

@@ -1,10 +1,11 @@
 """Loading `path/file.py:Name`, and telling when the user's code has changed."""
 
-import hashlib
+import ast
 import importlib.util
-import inspect
+import linecache
 import re
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from typing import Any
 import cloudpickle
 
 from bellmark.core.errors import BellmarkError, unknown_name, users_code
+from bellmark.core.fingerprints import code_digest, digest, is_installed
 
-# The modules that each loaded file brought in from its own folder.
-_neighbours: dict[Path, set[str]] = {}
+# What each imported neighbour of a user's file held when it was loaded.
+_loaded: dict[Path, bytes] = {}
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def names_a_file(reference: str) -> bool:
 
 def resolve(code: Any) -> UserCode:
     """Takes `file.py:Name`, or a class or function."""
-    return load_reference(code) if isinstance(code, str) else UserCode(code, name_of(code), source_digest(code))
+    return load_reference(code) if isinstance(code, str) else UserCode(code, name_of(code), code_digest(code))
 
 
 def load_reference(reference: str) -> UserCode:
@@ -42,56 +44,67 @@ def load_reference(reference: str) -> UserCode:
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise BellmarkError(f"There is no file {file}.")
-    names, sources = _run_file(path)
+    neighbours = sorted(_neighbours(path, path.parent, set()))
+    names = _run_file(path, neighbours)
     if name not in names:
         defined = [key for key, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]
         raise unknown_name(f"name in {path.name}:", name, defined)
-    # Line endings are left out, so that a checkout on another system is the same code.
-    content = b"".join(b"\n".join(source.read_bytes().splitlines()) for source in sources)
-    return UserCode(names[name], f"{path.name}:{name}", _digest(content))
+    content = b"".join(map(_content, [path, *neighbours]))
+    return UserCode(names[name], f"{path.name}:{name}", digest(content))
 
 
 def name_of(value: Any) -> str:
     return getattr(value, "__name__", type(value).__name__)
 
 
-def source_digest(value: Any) -> str:
-    """A hash of a class's or function's own text, or "" where it has none or belongs to an installed package.
-
-    The rest of its file is left out: that is often the script that holds the budget.
-    """
-    try:
-        return "" if _is_installed(Path(inspect.getfile(value))) else _digest(inspect.getsource(value).encode())
-    except (OSError, TypeError):
-        return ""
-
-
-def _run_file(path: Path) -> tuple[dict[str, Any], list[Path]]:
-    """Runs the file as a module. Returns its names, and its path with those of the neighbours that it imports."""
-    spec = importlib.util.spec_from_file_location(f"bellmark_user_{_digest(bytes(path))}", path)
+def _run_file(path: Path, neighbours: list[Path]) -> dict[str, Any]:
+    """Runs the file as a module, and returns its names."""
+    for neighbour in neighbours:
+        content = _content(neighbour)
+        if _loaded.setdefault(neighbour, content) != content:
+            _forget(neighbours)
+    spec = importlib.util.spec_from_file_location(f"bellmark_user_{digest(bytes(path))}", path)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    before = set(sys.modules)
+    linecache.checkcache()
     with users_code(f"Loading {path.name}"):
         # Not through the loader, whose bytecode cache misses an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)  # Worker processes cannot import it by this name.
-    neighbours = _neighbours.setdefault(path, set())
-    for name in set(sys.modules) - before:
-        file = Path(getattr(sys.modules[name], "__file__", None) or "")
-        if file.suffix == ".py" and file.is_relative_to(path.parent) and not _is_installed(file):
-            neighbours.add(str(file))
-    return vars(module), [path, *map(Path, sorted(neighbours))]
+    return vars(module)
 
 
-def _is_installed(path: Path) -> bool:
-    ours = path.is_relative_to(Path(__file__).parents[1])
-    return (
-        ours or path.is_relative_to(Path(inspect.__file__).parent) or any(p.endswith("-packages") for p in path.parts)
-    )
+def _forget(files: list[Path]) -> None:
+    """Makes the next import of each read it again."""
+    for name, module in list(sys.modules.items()):
+        if name != "__main__" and Path(getattr(module, "__dict__", {}).get("__file__") or "") in files:
+            del sys.modules[name]
+    for file in files:
+        _loaded[file] = _content(file)
+        with suppress(OSError):
+            Path(importlib.util.cache_from_source(str(file))).unlink()
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _neighbours(file: Path, folder: Path, found: set[Path]) -> set[Path]:
+    """Adds the files under `folder` that `file` imports, and those that they import."""
+    with users_code(f"Loading {file.name}"):
+        nodes = list(ast.walk(ast.parse(file.read_bytes(), file.name)))
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, package = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
+            for alias in node.names:
+                place = file.parents[min(level, len(file.parents)) - 1] if level else folder
+                for part in filter(None, f"{package}.{alias.name}".split(".")):
+                    place /= part
+                    for candidate in (place.with_suffix(".py"), place / "__init__.py"):
+                        if candidate not in found and candidate.is_file() and not is_installed(candidate):
+                            found.add(candidate)
+                            _neighbours(candidate, folder, found)
+    return found
+
+
+def _content(file: Path) -> bytes:
+    # Line endings are left out, so that a checkout on another system is the same code.
+    return b"\n".join(file.read_bytes().splitlines())

@@ -30,10 +30,13 @@ from bellmark.envs.pool import Step
 from bellmark.exploration.epsilon_greedy import epsilon_greedy
 from bellmark.exploration.schedules import linear
 from bellmark.runs.agents import Interface
-from bellmark.runs.evaluation import trial
 from bellmark.runs.experience import Experience
 from bellmark.runs.plan import Setup
+from bellmark.runs.trials import Trials
 
+# With `hurry`, the shares of the first budget that warm-up and epsilon's fall may take.
+HURRIED_WARMUP = 0.1
+HURRIED_EXPLORATION = 0.3
 REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "clip": lambda rewards: rewards.clip(-1, 1),
     "sign": np.sign,
@@ -46,6 +49,7 @@ class DQNLearner:
         self._interface = interface = Interface.of(setup.source, settings.pipeline if setup.source.game else None)
         self._rng = generator(setup.seed, "learner")
         self._updates = self._updates_due = 0
+        self._warm_at, self._progress = settings.warmup_steps, 0.0
         codec, mask_size = interface.observations, interface.actions.count * interface.masked
         self._replay = Replay(
             settings.replay_size, settings.envs, codec.size, codec.dtype, mask_size, interface.stack, settings.n_step
@@ -60,6 +64,7 @@ class DQNLearner:
             self._bind_functions()
             pool = setup.source.pool(settings.envs, setup.seed, settings.workers or 0, interface.pipeline)
             self._experience = Experience(pool, interface.stack, setup.notify)
+            self._trials = Trials(setup.source, self._experience, settings.workers or 0, settings.protocol)
             resources.callback(pool.close)
             self._resources = resources.pop_all()
 
@@ -74,16 +79,20 @@ class DQNLearner:
     @property
     def epsilon(self) -> float:
         settings = self.settings
-        share = (self.steps - settings.warmup_steps) / settings.epsilon_steps
+        share = (self.steps - self._warm_at) / settings.epsilon_steps
+        if settings.hurry:
+            share = max(share, (self._progress - HURRIED_WARMUP) / HURRIED_EXPLORATION)
         return linear(settings.epsilon_start, settings.epsilon_end, share)
 
     def advance(self, progress: float) -> None:
-        experience = self._experience
+        experience, self._progress = self._experience, progress
+        if self.settings.hurry and progress >= HURRIED_WARMUP:
+            self._warm_at = min(self._warm_at, self.steps)
         if not experience.begun:
             self._remember(experience.start())
         actions = self._act()
         experience.send(actions)
-        self._learn(progress)
+        self._learn()
         self._remember(experience.receive(), actions)
 
     def _act(self) -> np.ndarray:
@@ -104,16 +113,16 @@ class DQNLearner:
         self._replay.add(step, np.zeros(len(rewards), np.int64) if actions is None else actions, rewards, terminal)
         self._scaling.observe(step)
 
-    def _learn(self, progress: float) -> None:
+    def _learn(self) -> None:
         settings = self.settings
-        if self.steps < settings.warmup_steps or self._replay.is_empty:
+        if self.steps < self._warm_at or self._replay.is_empty:
             return
-        rounds = (self.steps - settings.warmup_steps) // settings.update_every + 1
+        rounds = (self.steps - self._warm_at) // settings.update_every + 1
         owed, self._updates_due = rounds * settings.updates - self._updates_due, rounds * settings.updates
         if not owed:
             return
         self._scaling.refresh()
-        self._rate.host[()] = settings.learning_rate * linear(1, settings.final_rate_share, 2 * progress - 1)
+        self._rate.host[()] = settings.learning_rate * linear(1, settings.final_rate_share, 2 * self._progress - 1)
         self._rate.upload()
         with execution.flushing_denormals():
             for _ in range(owed):
@@ -137,13 +146,10 @@ class DQNLearner:
             self._average.lerp_(weights.online, max(settings.average_rate, 10 / (self._updates + 9)))
 
     def evaluate(self, episodes: int, seed: int, full_length: bool, abandon: Callable[[], bool]) -> Trial | None:
-        settings = self.settings
-        agent = QAgent(self.record(), self._setup.network)
-        patience = None if full_length else self._experience.longest_episode
-        protocol = settings.protocol if self._interface.pipeline else None
-        return trial(
-            agent, self._setup.source, episodes, seed, protocol, patience, settings.envs, settings.workers, abandon
-        )
+        return self._trials.play(QAgent(self.record(), self._setup.network), episodes, seed, full_length, abandon)
+
+    def trial_cost(self, episodes: int) -> int:
+        return self._trials.cost(episodes)
 
     def report(self) -> dict[str, float]:
         loss, value, updates = self._sums.tolist()
@@ -173,7 +179,7 @@ class DQNLearner:
     def state(self) -> State:
         return {
             "tensors": {name: _copy_out(tensor) for name, tensor in self._tensors().items()},
-            "updates": [self._updates, self._updates_due],
+            "schedule": [self._updates, self._updates_due, self._warm_at, self._progress],
             "random": self._rng.bit_generator.state,
             "torch_random": torch.get_rng_state().numpy(),
             "scaling": self._scaling.state(),
@@ -185,7 +191,7 @@ class DQNLearner:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.from_numpy(state["tensors"][name]))
         self._rate.download()
-        self._updates, self._updates_due = state["updates"]
+        self._updates, self._updates_due, self._warm_at, self._progress = state["schedule"]
         self._rng.bit_generator.state = state["random"]
         self._scaling.load_state(state["scaling"])
         self._replay.load_state(state["replay"])

@@ -15,7 +15,6 @@ from bellmark.envs.source import EnvSource
 from bellmark.runs.budget import Budget
 from bellmark.runs.plan import Plan, Setup
 
-OUR_PRESETS = ("vector", "image", "atari")
 IMAGE_REPLAY_BYTES = 2_000_000_000
 # At this length, compiling saves about as much time as its first build takes.
 UPDATES_WORTH_COMPILING = 20_000
@@ -36,7 +35,9 @@ def plan(typed: DQN, preset: str | None, budget: Budget, setup: Setup) -> Plan:
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
     horizon = budget.horizon() or Budget(steps=PRESET_STEPS[preset])
-    values = PRESETS[preset] | _fitted(preset, source, codec, sides, horizon) | _inherited(setup.start_from)
+    values = PRESETS[preset] | _fitted(preset, source, codec, sides) | _inherited(setup.start_from)
+    if typed.model_fields_set & {"warmup_steps", "epsilon_steps"}:
+        values["hurry"] = False
     settings = DQN(**(values | typed.typed()))
     if source.vector_size is not None:
         if typed.typed().get("envs", source.vector_size) != source.vector_size:
@@ -46,10 +47,8 @@ def plan(typed: DQN, preset: str | None, budget: Budget, setup: Setup) -> Plan:
     return Plan(preset, settings, horizon, Budget(steps=PRESET_STEPS[preset]))
 
 
-def _fitted(
-    preset: str, source: EnvSource, codec: ObservationCodec, sides: list[int], horizon: Budget
-) -> dict[str, Any]:
-    """The values that depend on the environment or the budget."""
+def _fitted(preset: str, source: EnvSource, codec: ObservationCodec, sides: list[int]) -> dict[str, Any]:
+    """The values that depend on the environment."""
     values: dict[str, Any] = {}
     if preset == "nips2013" and source.game is not None and source.game.rom == "space_invaders":
         values["frame_skip"] = 3  # At 4, the blinking lasers are never seen.
@@ -60,10 +59,6 @@ def _fitted(
             values["convolutions"] = "16:3/1,32:3/2"
         elif sides and min(sides) >= 80:
             values["convolutions"] = "16:8/4,32:4/2,32:3/2"
-    if preset in OUR_PRESETS and horizon.steps:
-        usual = DQN(**PRESETS[preset])
-        values["warmup_steps"] = min(usual.warmup_steps, horizon.steps // 10)
-        values["epsilon_steps"] = min(usual.epsilon_steps, horizon.steps // 3 + 1)
     return values
 
 

@@ -21,6 +21,7 @@ _PAPERS: dict[str, Any] = {
     "optimiser_epsilon": 0.01 / 32**2,
     "epsilon_end": 0.1,
     "epsilon_steps": 1_000_000,
+    "hurry": False,
     "layer_norm": False,
     "normalise": False,
     "update_every": 4,

@@ -78,6 +78,8 @@ class DQN(AlgorithmSettings):
     """The chance of a random action once it has finished falling."""
     epsilon_steps: PositiveInt = 10_000
     """Steps after warm-up over which epsilon falls."""
+    hurry: bool = True
+    """In a short run, end warm-up at 10% of the first budget and epsilon's fall at 40%. Off if you set either."""
 
     hidden: Annotated[tuple[PositiveInt, ...], BeforeValidator(_widths)] = (64, 64)
     """Widths of the dense layers, as in 256,256."""

@@ -63,7 +63,8 @@ class QAgent:
 
     def value(self, observation: Any, mask: Any = None) -> float:
         """The value of the best legal action."""
-        return float(self.action_values(observation, self.interface.legal(observation, mask, required=True)).max())
+        self.interface.legal(observation, mask, required=True)
+        return float(self.action_values(observation, mask).max())
 
     def choose(self, frames: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return np.where(masks, self._values(frames), -np.inf).argmax(axis=1)

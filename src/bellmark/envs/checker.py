@@ -9,13 +9,15 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
+from bellmark.core import tagged
 from bellmark.core.errors import BellmarkError
+from bellmark.core.seeding import draw_seed
 from bellmark.envs.atari_settings import Pipeline
-from bellmark.envs.codecs import ActionCodec, ObservationCodec
-from bellmark.envs.local_pool import close_env, saves_own_state
-from bellmark.envs.outputs import call_reset, call_step, find_mask, read_flag, read_reward
+from bellmark.envs.local_pool import close_env, own_state, saves_own_state
+from bellmark.envs.outputs import StepWriter, call_reset, call_step
 from bellmark.envs.pool import EnvFault
-from bellmark.envs.source import EnvSource, find_recipe, open_source
+from bellmark.envs.recipe import find_recipe
+from bellmark.envs.source import EnvSource, open_source
 
 STEPS = 2_000
 SECONDS = 5
@@ -51,9 +53,10 @@ class _Walk:
 
 def examine(env: Any, arguments: Mapping[str, Any] | None = None) -> Examination:
     """Raises only if there is no such environment. Whatever is wrong with it is a finding."""
-    result = Examination(find_recipe(env, arguments).name)
+    recipe = find_recipe(env, arguments)
+    result = Examination(recipe.name)
     try:
-        source = open_source(env, arguments)
+        source = open_source(recipe)
         result.facts = {
             "observation_space": str(source.observation_space),
             "action_space": str(source.action_space),
@@ -83,8 +86,6 @@ def _examine_pool(source: EnvSource) -> Iterator[Finding]:
 
 
 def _examine_play(source: EnvSource, facts: dict[str, Any]) -> Iterator[Finding]:
-    if not isinstance(source.action_space, spaces.Box):
-        ActionCodec(source.action_space)
     began = time.perf_counter()
     walk = _walk(source, STEPS, deadline=began + SECONDS)
     rows, rewards, terminated, truncated = zip(*walk.trace, strict=True)
@@ -136,39 +137,29 @@ def _walk(source: EnvSource, steps: int, deadline: float = np.inf, used: bool = 
 
 
 def _play(source: EnvSource, env: Any, steps: int, deadline: float, seed: int) -> _Walk:
-    walk, codec = _Walk(), ObservationCodec(source.observation_space)
-    row = np.zeros((1, codec.size), codec.dtype)
-    actions = ActionCodec(source.action_space) if source.masked else None
-    rng, ended = np.random.default_rng(seed), True
+    """Reads the environment just as training does, so that the two cannot disagree about what is a fault."""
+    continuous = isinstance(source.action_space, spaces.Box)
+    action_space = spaces.Discrete(1) if continuous else source.action_space
+    walk, writer = _Walk(), StepWriter(source.observation_space, action_space, 1, source.masked)
+    rng, step, ended = np.random.default_rng(seed), writer.step, True
     source.action_space.seed(seed)
-
-    def read(observation: Any, info: dict[str, Any], live: bool) -> np.ndarray | None:
-        codec.encode(observation, row[0])
-        if fault := codec.find_non_finite(row):
-            raise BellmarkError(fault[1])
-        walk.outside_bounds = walk.outside_bounds or _outside_bounds(
-            source.observation_space, observation, "observation"
-        )
-        if actions is None or not live:
-            return None
-        if (mask := find_mask(env, observation, info)) is None:
-            raise BellmarkError("the action mask is missing; give one at every reset and step")
-        return actions.read_mask(mask)
-
     while len(walk.trace) < steps and not (walk.trace and time.perf_counter() > deadline):
         try:
             if ended:
-                legal = read(*call_reset(env, seed=int(rng.integers(2**31))), live=True)
-            if actions is None or legal is None:
-                action = source.action_space.sample()
-            else:
-                action = actions.decode(int(rng.choice(np.flatnonzero(legal))))
-            observation, reward, terminated, truncated, info = call_step(env, action)
-            terminated, truncated = read_flag(terminated, "terminated"), read_flag(truncated, "truncated")
-            legal, ended = read(observation, info, live=not terminated), terminated or truncated
-            walk.trace.append((row.tobytes(), read_reward(reward), terminated, truncated))
+                writer.clear()
+                writer.start(0, env, *call_reset(env, seed=draw_seed(rng)))
+                writer.finish()
+            choice = int(rng.choice(np.flatnonzero(step.masks[0])))
+            result = call_step(env, source.action_space.sample() if continuous else writer.actions.decode(choice))
+            writer.clear()
+            ended = writer.transition(0, env, result)
+            writer.finish()
         except BellmarkError as error:
-            raise BellmarkError(f"At step {len(walk.trace) + 1}, {error}.") from error
+            cause = error.cause if isinstance(error, EnvFault) else error
+            raise BellmarkError(f"At step {len(walk.trace) + 1}, {cause}.") from error
+        walk.trace.append((step.reached.tobytes(), step.rewards.item(), step.terminated.item(), step.truncated.item()))
+        walk.outside_bounds = walk.outside_bounds or _outside_bounds(source.observation_space, result[0], "observation")
+    tagged.split(own_state(env), {})
     return walk
 
 

@@ -1,5 +1,6 @@
 """Observations as flat rows and actions as indices, so that learners never meet a space."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -100,6 +101,7 @@ class ActionCodec:
 
     def __init__(self, space: spaces.Space) -> None:
         self._joint: np.ndarray | None = None
+        self._parts: tuple[int, ...] | None = None
         self._start = 0
         if isinstance(space, spaces.Discrete):
             self.count, self._start = int(space.n), int(space.start)
@@ -109,7 +111,7 @@ class ActionCodec:
                 f"The action space {space} is not supported: use Discrete, MultiDiscrete or MultiBinary."
             )
         counts, starts = _categories(space)
-        self.count = math.prod(counts)
+        self.count, self._parts = math.prod(counts), counts
         if self.count > MOST_JOINT_ACTIONS:
             raise BellmarkError(
                 f"{space} has {self.count:,} joint actions, and at most {MOST_JOINT_ACTIONS:,} can be told apart. "
@@ -123,15 +125,33 @@ class ActionCodec:
 
     def read_mask(self, mask: Any) -> np.ndarray:
         """Checks a user's mask for a state that is still live. True means legal."""
-        flags = np.asarray(mask)
-        if flags.shape != (self.count,):
-            raise BellmarkError(f"the action mask has shape {flags.shape}, but there are {self.count} actions")
-        legal = flags == 1
-        if not (legal | (flags == 0)).all():
-            raise BellmarkError(f"the action mask {flags.tolist()!r:.80} must hold only 1 (legal) and 0 (illegal)")
+        if self._parts is None:
+            legal = _read_flags(mask, self.count)
+        else:
+            legal = functools.reduce(np.logical_and.outer, self._part_masks(mask, self._parts)).ravel()
         if not legal.any():
             raise BellmarkError("the action mask allows no action, though the episode has not terminated")
         return legal
+
+    @staticmethod
+    def _part_masks(mask: Any, counts: tuple[int, ...]) -> list[np.ndarray]:
+        """One mask for each part, as Gymnasium gives them, or end to end, as sb3-contrib does."""
+        if isinstance(mask, tuple | list) and len(mask) == len(counts) and all(np.ndim(part) for part in mask):
+            return [_read_flags(part, count) for part, count in zip(mask, counts, strict=True)]
+        return np.split(_read_flags(mask, sum(counts)), np.cumsum(counts)[:-1])
+
+
+def _read_flags(mask: Any, count: int) -> np.ndarray:
+    try:
+        flags = np.asarray(mask)
+    except ValueError:
+        raise BellmarkError(f"the action mask {mask!r:.80} is ragged; it must have shape ({count},)") from None
+    if flags.shape != (count,):
+        raise BellmarkError(f"the action mask has shape {flags.shape}, but it must have shape ({count},)")
+    legal = flags == 1
+    if np.count_nonzero(legal) != np.count_nonzero(flags):
+        raise BellmarkError(f"the action mask {flags.tolist()!r:.80} must hold only 1 (legal) and 0 (illegal)")
+    return legal
 
 
 def _leaves(space: spaces.Space, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], spaces.Space]]:

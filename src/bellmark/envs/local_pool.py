@@ -84,7 +84,7 @@ class LocalPool:
     def state(self) -> list[State]:
         step = self._writer.step
         return [
-            {"journal": journal.state(), "observation": row.copy(), "mask": mask.copy(), "own": _own_state(env)}
+            {"journal": journal.state(), "observation": row.copy(), "mask": mask.copy(), "own": own_state(env)}
             for env, journal, row, mask in zip(self.envs, self._journals, step.observations, step.masks, strict=True)
         ]
 
@@ -144,11 +144,11 @@ def saves_own_state(env: Any) -> bool:
     return hasattr(inner, "state_dict") and hasattr(inner, "load_state_dict")
 
 
-def _own_state(env: Any) -> State | None:
+def own_state(env: Any) -> State | None:
     if not saves_own_state(env):
         return None
     with users_code("The environment's state_dict"):
-        state = without_standard_wrappers(env).state_dict()
+        state = dict(without_standard_wrappers(env).state_dict())
     return {"state": state, "random": env.np_random.bit_generator.state if isinstance(env, gym.Env) else None}
 
 

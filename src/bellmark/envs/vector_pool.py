@@ -11,7 +11,7 @@ from bellmark.core.protocols import State
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs.codecs import MASK_KEY
 from bellmark.envs.local_pool import close_env
-from bellmark.envs.outputs import StepWriter, call_reset, call_step
+from bellmark.envs.outputs import StepWriter, call_reset, call_step, find_mask
 from bellmark.envs.pool import EnvFault, Step
 
 
@@ -88,3 +88,11 @@ def info_of(infos: dict[str, Any], index: int) -> dict[str, Any]:
     """The part of a vector environment's info that we read, for one of its environments."""
     present = MASK_KEY in infos and (f"_{MASK_KEY}" not in infos or infos[f"_{MASK_KEY}"][index])
     return {MASK_KEY: infos[MASK_KEY][index]} if present else {}
+
+
+def refuse_mask_methods(env: VectorEnv, observation: Any, info: dict[str, Any]) -> None:
+    """A vector environment resets before we could ask for the last state's mask, so a method cannot supply it."""
+    first = next(iter(getattr(env.unwrapped, "envs", ())), None)
+    has_method = hasattr(env, "action_masks") or (first is not None and first.has_wrapper_attr("action_masks"))
+    if has_method and find_mask(None, observation, info) is None:
+        raise BellmarkError("a vector environment must give masks in info['action_mask']; or give a single one")

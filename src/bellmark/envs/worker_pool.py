@@ -100,14 +100,6 @@ class WorkerPool:
         return answers
 
 
-def can_be_sent(make: Callable[[], Any]) -> bool:
-    try:
-        cloudpickle.dumps(make)
-    except Exception:
-        return False
-    return True
-
-
 def serve() -> None:
     """A worker's whole life."""
     answers = os.fdopen(os.dup(1), "wb")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -15,7 +15,9 @@ from bellmark.core.errors import BellmarkError
 from bellmark.envs import atari
 from bellmark.envs.atari_settings import Pipeline
 from bellmark.envs.codecs import MASK_KEY, ActionCodec, ObservationCodec
-from bellmark.envs.source import EnvSource, find_recipe, open_source
+from bellmark.envs.identity import recall_arguments
+from bellmark.envs.recipe import find_recipe
+from bellmark.envs.source import EnvSource, open_source
 from bellmark.envs.spaces import space_from_json, space_to_json
 
 
@@ -24,7 +26,7 @@ class Interface:
     """What an agent observes and does, and where it learned that."""
 
     name: str
-    # The Gymnasium id, if that and the arguments are enough to make the environment again.
+    # The Gymnasium id, if it was named by one.
     id: str | None
     arguments: dict[str, Any]
     observation_space: gym.Space
@@ -102,11 +104,10 @@ class Interface:
                     "Name it again with --env (env= in Python)."
                 )
             env = self.id
-        if isinstance(env, str):
-            recipe = find_recipe(env)
-            if recipe.name == self.name:
-                arguments = {**self.arguments, **(arguments or {})}
-        source = open_source(env, arguments)
+        recipe = find_recipe(env, arguments)
+        if recipe.name == self.name and not recipe.is_instance:
+            recipe = replace(recipe, arguments=recall_arguments(self.arguments, recipe.arguments))
+        source = open_source(recipe)
         self.check_fits(source)
         return source
 

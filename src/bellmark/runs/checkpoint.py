@@ -13,19 +13,21 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from bellmark.core import tagged
 from bellmark.core.agent_file import encode_tensors
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import check_format, reading, write_bytes, write_json, writing
 from bellmark.core.protocols import Ring, State
 
 FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
 CHUNK_BYTES = 16_000_000
 
 
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._manifest_path = folder / "manifest.json"
+        self._manifest_path = folder / MANIFEST
         self._manifest: dict[str, Any] = {"generation": 0, "rings": {}}
         if self.exists:
             with reading(self._manifest_path):
@@ -38,7 +40,7 @@ class Checkpoint:
 
     def save(self, state: State, rings: Mapping[str, Ring]) -> None:
         arrays: dict[str, np.ndarray] = {}
-        tree = _split(state, arrays)
+        tree = tagged.split(state, arrays)
         generation = self._manifest["generation"] + 1
         manifest = {
             "format_version": FORMAT_VERSION,
@@ -53,7 +55,7 @@ class Checkpoint:
 
     def state(self) -> State:
         with reading(self._manifest_path):
-            return _join(self._manifest["state"], self._read(self._manifest["arrays"]))
+            return tagged.join(self._manifest["state"], self._read(self._manifest["arrays"]))
 
     def fill(self, rings: Mapping[str, Ring]) -> None:
         with reading(self._manifest_path):
@@ -109,46 +111,3 @@ class Checkpoint:
             if path.name not in listed:
                 with writing(path):
                     path.unlink()
-
-
-def _split(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """`value` as JSON, with its arrays moved to `arrays`. What JSON would change is tagged, so it comes back as is."""
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "fiub":
-        key = str(len(arrays))
-        arrays[key] = np.asarray(value)
-        return {"$array" if isinstance(value, np.ndarray) else "$scalar": key}
-    if isinstance(value, dict):
-        if all(isinstance(key, str) and not key.startswith("$") for key in value):
-            return {key: _split(item, arrays) for key, item in value.items()}
-        return {"$items": _split([list(pair) for pair in value.items()], arrays)}
-    if isinstance(value, list):
-        return [_split(item, arrays) for item in value]
-    if isinstance(value, tuple):
-        return {"$tuple": _split(list(value), arrays)}
-    if value is None or isinstance(value, str | int | float):
-        return value
-    raise BellmarkError(
-        f"A checkpoint cannot hold a {type(value).__name__}. An environment's state_dict must give only numbers, "
-        "text, numeric NumPy arrays, and lists, tuples and dicts of those."
-    )
-
-
-def _join(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
-    match tree:
-        case {"$array": key}:
-            return arrays[key].copy()
-        case {"$scalar": key}:
-            return arrays[key][()]
-        case {"$items": pairs}:
-            return dict(_join(pairs, arrays))
-        case {"$tuple": items}:
-            return tuple(_join(items, arrays))
-        case dict():
-            return {key: _join(item, arrays) for key, item in tree.items()}
-        case list():
-            return [_join(item, arrays) for item in tree]
-    return tree
-
-
-def check_storable(state: Any) -> None:
-    _split(state, {})

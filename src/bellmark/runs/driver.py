@@ -39,6 +39,7 @@ class Driver:
         self._signals = HeldSignals()
         self._latest: Line = {}
         self._reported_at = 0
+        self._first_share: float | None = None
         self._redraw_at = 0.0
         self._save_at = 0.0
 
@@ -70,10 +71,10 @@ class Driver:
             soon = Totals(totals.steps, totals.episodes, totals.seconds + 1.2 * selection.seconds)
             if stopped_by := self._budget.met(soon, selection.passed):
                 return stopped_by
-            if selection.is_due(learner.steps):
+            if selection.is_due(learner, self._budget.until):
                 self._evaluate()
                 continue
-            learner.advance(self._horizon.share(totals))
+            learner.advance(self._progress(totals))
             # About 20 lines for each doubling at first, so that short runs have a curve and long ones a small file.
             if learner.steps >= self._reported_at + min(max(100, self._reported_at // 30), 2_000):
                 self._report()
@@ -86,6 +87,8 @@ class Driver:
         learner, selection = self._learner, self._selection
         if learner.steps > self._reported_at:
             self._report()
+        if self._latest.get("updates") == 0:
+            self._display.notice("The budget ran out during warm-up, so the agent has learned nothing yet.")
         if selection.best is not None and selection.done_at < learner.steps:
             self._evaluate()
             if selection.done_at < learner.steps:
@@ -94,6 +97,13 @@ class Driver:
 
     def _totals(self) -> Totals:
         return Totals(self._learner.steps, self._learner.episodes, time.monotonic() - self._started)
+
+    def _progress(self, totals: Totals) -> float:
+        """Schedules begin at the first step, though start-up has by then used some of the clock."""
+        share = self._horizon.share(totals)
+        if self._first_share is None:
+            self._first_share = share
+        return 1.0 if share == 1 else (share - self._first_share) / (1 - self._first_share)
 
     def _interrupted(self) -> bool:
         return self._signals.received is not None
@@ -135,6 +145,7 @@ class Driver:
             state = {
                 "metrics_bytes": self._log.settle(),
                 "reported_at": self._reported_at,
+                "first_share": self._first_share,
                 "selection": self._selection.state(),
             }
             self._files.save(standing, state, self._learner, agent, last)
@@ -153,7 +164,7 @@ class Driver:
             totals = Standing.from_json(saved["run"]).totals
             self._display.remark(f"Continuing from step {totals.steps:,}.")
             self._started -= totals.seconds
-            self._reported_at = saved["reported_at"]
+            self._reported_at, self._first_share = saved["reported_at"], saved["first_share"]
             self._selection.load_state(saved["selection"])
             self._files.checkpoint.fill(self._learner.rings)
             self._learner.load_state(saved["learner"])

@@ -9,7 +9,6 @@ import numpy as np
 
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
-from bellmark.core.protocols import Trial
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs.atari_scores import human_normalised, published_scores
 from bellmark.envs.atari_settings import NO_OPS, find_protocol
@@ -23,11 +22,6 @@ DEFAULT_EPISODES = 100
 STEP_CAP = 10_000
 PARALLEL_ENVS = 20
 PARALLEL_EMULATORS = 8
-LEAST_TRIAL_CAP = 1_000
-# A step of evaluation as a share of a step of training. They are constants so that evaluations fall on the same
-# steps in every run.
-FAST_STEP_COST = 0.25
-EMULATED_STEP_COST = 0.6
 
 
 class CapWarning(UserWarning):
@@ -119,28 +113,6 @@ def evaluate(
             "published": published_scores().get(source.game.rom, {}),
         }
     return Evaluation(returns.tolist(), lengths.tolist(), terminated, capped, cap, report)
-
-
-def trial(
-    agent: Agent,
-    source: EnvSource,
-    episodes: int,
-    seed: int,
-    protocol: str | None,
-    longest_episode: int | None,
-    envs: int,
-    workers: int | None,
-    abandon: Callable[[], bool],
-) -> Trial | None:
-    """An evaluation in mid-run. Given training's `longest_episode`, an agent that idles far beyond it is cut short."""
-    cap = None if longest_episode is None else max(LEAST_TRIAL_CAP, 2 * longest_episode)
-    settings = EvaluationSettings(episodes=episodes, seed=seed, protocol=protocol, max_steps=cap)
-    # A user who asks for few copies may be unable to afford more.
-    result = evaluate(agent, source, settings, 2 * envs if envs >= 8 and not workers else envs, workers, abandon)
-    if result is None:
-        return None
-    share = EMULATED_STEP_COST if agent.interface.pipeline else 1.0 if workers or envs < 8 else FAST_STEP_COST
-    return Trial(result.returns, round(share * sum(result.lengths)))
 
 
 def _play(

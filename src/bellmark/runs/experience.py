@@ -11,11 +11,15 @@ class Experience:
     def __init__(self, pool: Pool, stack: int, notify: Notify) -> None:
         self._pool, self._stack, self._notify = pool, stack, notify
         self.count = pool.count
-        self.steps = self.episodes = self.longest_episode = 0
+        self.steps = self.episodes = self._longest_ended = 0
         self.begun = False
         self._returns, self._lengths = np.zeros(pool.count), np.zeros(pool.count, np.int64)
         # Episodes, their returns and their lengths, summed since the last report.
         self._unreported = np.zeros(3)
+
+    @property
+    def longest_episode(self) -> int:
+        return max(self._longest_ended, int(self._lengths.max()))
 
     def start(self, saved: list[State] | None = None) -> Step:
         try:
@@ -41,7 +45,7 @@ class Experience:
         self._lengths += step.acted
         for index in step.ended.nonzero()[0].tolist():
             self.episodes += 1
-            self.longest_episode = max(self.longest_episode, int(self._lengths[index]))
+            self._longest_ended = max(self._longest_ended, int(self._lengths[index]))
             self._unreported += (1, self._returns[index], self._lengths[index])
             self._returns[index] = self._lengths[index] = 0
         return step
@@ -53,7 +57,7 @@ class Experience:
 
     def state(self) -> State:
         return {
-            "counts": [self.steps, self.episodes, self.longest_episode],
+            "counts": [self.steps, self.episodes, self._longest_ended],
             "returns": self._returns,
             "lengths": self._lengths,
             "unreported": self._unreported,
@@ -62,7 +66,7 @@ class Experience:
 
     def load_state(self, state: State) -> Step | None:
         """Returns the step at which the environments stand; `started` marks those that could not be restored."""
-        self.steps, self.episodes, self.longest_episode = state["counts"]
+        self.steps, self.episodes, self._longest_ended = state["counts"]
         self._returns, self._lengths, self._unreported = state["returns"], state["lengths"], state["unreported"]
         if state["under_way"] is None:
             return None

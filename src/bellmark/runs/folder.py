@@ -1,6 +1,5 @@
 """The run folder: its name, its lock, and the check that a command is the one that began it."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -13,7 +12,9 @@ from filelock import FileLock, Timeout
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import check_format, reading, write_json, writing
+from bellmark.core.fingerprints import digest
 from bellmark.runs import metrics
+from bellmark.runs.checkpoint import MANIFEST
 
 FORMAT_VERSION = 1
 SETTINGS = "settings.json"
@@ -29,8 +30,8 @@ def default_folder(identity: dict[str, Any]) -> Path:
         f"{name}=" + re.sub(r"[][ ]", "", str(value)) for name, value in sorted(typed.items()) if value is not None
     ]
     words = "-".join([identity["algorithm"], identity["environment"]["name"], f"seed{identity['seed']}", *settings])
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
-    return Path("runs") / (re.sub(r"[^\w.=-]+", "-", words)[:80].strip("-") + f"-{digest}")
+    tag = digest(json.dumps(identity, sort_keys=True).encode())[:8]
+    return Path("runs") / (re.sub(r"[^\w.=-]+", "-", words)[:80].strip("-") + f"-{tag}")
 
 
 def agent_path(run_or_file: Path) -> Path:
@@ -79,6 +80,8 @@ def _stored_settings(folder: Path, identity: dict[str, Any]) -> dict[str, Any] |
         return None
     stored = read_settings(folder)
     if difference := next(_differences({key: stored.get(key) for key in identity}, identity, ()), None):
+        if not any((folder / name).exists() for name in (AGENT, LAST, f"{CHECKPOINT}/{MANIFEST}")):
+            return None  # It failed before its first save, so there is nothing to protect.
         raise BellmarkError(
             f"{folder} holds another run: {difference}. Use another --out; with --from {folder} the new run starts "
             "from this one's weights."
@@ -89,12 +92,15 @@ def _stored_settings(folder: Path, identity: dict[str, Any]) -> dict[str, Any] |
 def _differences(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**new, **old}:
-            yield from _differences(old.get(key), new.get(key), (*path, key))
+            yield from _differences(old.get(key, ...), new.get(key, ...), (*path, key))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and path[-1] == "layers":
         for old_layer, new_layer in zip(old, new, strict=True):
             yield from _differences(old_layer, new_layer, path[:-1])
     elif old != new and path[-1] == "code":
         yield f"the code of its {path[0]} has been edited since"
     elif old != new:
-        was, now = ("not given" if value is None else f"{value!r:.60}" for value in (old, new))
+        was, now = (
+            "not given" if value is ... or (value is None and len(path) == 1) else f"{value!r:.60}"
+            for value in (old, new)
+        )
         yield f"its {' '.join(path).removeprefix('typed ')} was {was} and is now {now}"

@@ -13,6 +13,7 @@ from bellmark.runs.metrics import Line
 TRAINING_PER_EVALUATION = 10
 CONFIRMING_EPISODES = 100
 FIRST_CONFIRMING_EPISODES = 20
+SCALARS = ("best_score", "best_cut_at", "passed", "due_at", "done_at", "seconds")
 
 
 class Selection:
@@ -20,14 +21,20 @@ class Selection:
         self._settings, self._seed = settings, seed
         self.best: AgentRecord | None = None
         self.best_score = 0.0
+        self.best_cut_at: int | None = None
         # The mean of the 100 episodes with which `best` passed `until`, if it did.
         self.passed: float | None = None
         self.due_at = settings.evaluate_every
         self.done_at = 0
         self.seconds = 0.0
 
-    def is_due(self, steps: int) -> bool:
-        return 0 < self.due_at <= steps
+    def is_due(self, learner: Learner, until: float | None) -> bool:
+        if not 0 < self.due_at <= learner.steps:
+            return False
+        if self.best is not None or until is not None:
+            return True
+        # The first evaluation commits the run to a last one, so it waits until training has paid for both.
+        return learner.steps >= 2 * TRAINING_PER_EVALUATION * learner.trial_cost(self._settings.evaluation_episodes)
 
     def evaluate(
         self, learner: Learner, until: float | None, interrupted: Callable[[], bool], late: Callable[[], bool]
@@ -51,22 +58,24 @@ class Selection:
             if len(returns) == CONFIRMING_EPISODES:
                 line["confirming_return"] = mean = fmean(returns)
                 passed = mean if mean >= until else None
-        if self.best is None or score >= self.best_score or passed is not None:
+        # A score from episodes that were cut short says nothing against one from longer episodes.
+        outdated = self.best_cut_at is not None and trial.longest > self.best_cut_at
+        if self.best is None or outdated or score >= self.best_score or passed is not None:
             self.best, self.best_score, self.passed = learner.record(), score, passed
+            self.best_cut_at = trial.longest if trial.cut_short else None
         self.done_at, self.seconds = learner.steps, seconds
         self.due_at = learner.steps + max(self._settings.evaluate_every, TRAINING_PER_EVALUATION * trial.cost)
         return line
 
     def state(self) -> State:
         best = self.best and {"description": self.best.description, "tensors": self.best.tensors}
-        scalars = {name: getattr(self, name) for name in ("best_score", "passed", "due_at", "done_at", "seconds")}
+        scalars = {name: getattr(self, name) for name in SCALARS}
         return {"best": best, "scalars": scalars}
 
     def load_state(self, state: State) -> None:
         self.best = state["best"] and AgentRecord(**state["best"])
-        scalars = state["scalars"]
-        self.best_score, self.passed, self.seconds = scalars["best_score"], scalars["passed"], scalars["seconds"]
-        self.due_at, self.done_at = scalars["due_at"], scalars["done_at"]
+        for name in SCALARS:
+            setattr(self, name, state["scalars"][name])
 
     def _confirm(self, learner: Learner, until: float, abandon: Callable[[], bool]) -> list[float]:
         """Fresh episodes: all 100, unless the first few fall a standard error short."""

@@ -1,0 +1,100 @@
+"""Hashes of the user's code and data that are the same in every process, and differ after an edit."""
+
+import ast
+import functools
+import hashlib
+import inspect
+import linecache
+import sys
+import textwrap
+from collections import deque
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+# How far into an object's attributes to look. Beyond it lie handles to the world more often than settings.
+DEPTH = 4
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a file belongs to Python, to bellmark or to a package, rather than to the user."""
+    roots = (Path(__file__).parents[1], Path(inspect.__file__).parent)
+    return any(map(path.is_relative_to, roots)) or any(part.endswith("-packages") for part in path.parts)
+
+
+def code_digest(value: Any) -> str:
+    """Covers a class or function, its bases, and the user's other classes and functions that they name.
+
+    The rest of their file is left out: that is often the script that holds the budget.
+    """
+    texts = sorted(_text_of(function.__code__) for function in _functions(value, set()))
+    return digest("".join(texts).encode()) if texts else ""
+
+
+def data_digest(value: Any) -> str:
+    return digest(repr(_essence(value, DEPTH)).encode())
+
+
+def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    parts: list[Any] = []
+    if isinstance(value, FunctionType) and not is_installed(Path(value.__code__.co_filename)):
+        yield value
+        parts = [value.__globals__.get(name) for name in _names(value.__code__)]
+    elif isinstance(value, type):
+        file = getattr(sys.modules.get(value.__module__), "__file__", None)
+        parts = [] if file and is_installed(Path(file)) else [*value.__bases__, *vars(value).values()]
+    elif isinstance(value, property):
+        parts = [value.fget]
+    elif callable(value) or isinstance(value, classmethod):
+        parts = [getattr(value, name, None) for name in ("__func__", "__wrapped__", "func")]
+    for part in parts:
+        yield from _functions(part, seen)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+@functools.lru_cache(maxsize=4096)
+def _text_of(code: CodeType) -> str:
+    """Its source without comments or layout; or its bytecode, where it was typed at a prompt or is a lambda."""
+    if code.co_name != "<lambda>" and linecache.getlines(code.co_filename):
+        try:
+            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
+        except (OSError, SyntaxError):
+            pass
+    constants = [_text_of(c) if isinstance(c, CodeType) else _essence(c, DEPTH) for c in code.co_consts]
+    return repr((code.co_code, code.co_names, constants))
+
+
+def _essence(value: Any, depth: int) -> Any:
+    """Plain values that stand for `value`, with no addresses in them."""
+    if value is None or isinstance(value, str | bytes | int | float | complex | PurePath | Enum | range):
+        return repr(value)
+    if isinstance(value, type | FunctionType):
+        return value.__name__, code_digest(value)
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        content = repr(_essence(array.tolist(), depth)).encode() if array.dtype == object else array.tobytes()
+        return array.shape, str(array.dtype), digest(content)
+    if depth and isinstance(value, Mapping):
+        return sorted(repr((_essence(key, depth - 1), _essence(item, depth - 1))) for key, item in value.items())
+    if depth and isinstance(value, list | tuple | deque | set | frozenset):
+        items = [repr(_essence(item, depth - 1)) for item in value]
+        return sorted(items) if isinstance(value, set | frozenset) else items
+    settings = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
+    return type(value).__name__, _essence(settings, depth - 1) if depth > 1 and settings else None
