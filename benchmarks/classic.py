@@ -9,8 +9,8 @@ ZOO_PEERS = {"Stable-Baselines3": "sb3", "SBX": "sbx"}
 ZOO_CARTPOLE_STEPS = 50_000
 # rl-zoo's settings in our words. Its target network is copied between rounds of 128 updates, and never within one.
 ZOO_CARTPOLE = """
-    --envs 1 --hidden 256,256 --no-layer-norm --no-dueling --no-normalise --rewards raw --n-step 1 --loss huber
-    --advantage-learning 0 --learning-rate 2.3e-3 --final-rate-share 1 --max-gradient-norm 10 --batch-size 64
+    --envs 1 --hidden 256,256 --no-layer-norm --no-double --no-dueling --no-normalise --rewards raw --loss huber
+    --n-step 1 --learning-rate 2.3e-3 --final-rate-share 1 --max-gradient-norm 10 --batch-size 64
     --replay-size 100000 --warmup-steps 1000 --update-every 256 --updates 128 --target-every 128 --target-rate 1
     --average-rate 1 --epsilon-end 0.04 --epsilon-steps 7000 --evaluate-every 0
 """

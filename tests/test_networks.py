@@ -4,6 +4,7 @@ import torch
 from gymnasium import spaces
 from torch.nn import functional
 
+import bellmark as bm
 from bellmark.deep.flat import FlatNetwork
 from bellmark.deep.inputs import Inputs
 from bellmark.deep.networks import Convolutions
@@ -70,3 +71,15 @@ def test_epsilon_greedy_shares_ties_and_exploration_among_legal_actions():
     actions = epsilon_greedy(values, masks, 0.2, np.random.default_rng(0).random((count, 2)))
     np.testing.assert_allclose(np.bincount(actions) / count, [0, 0.45, 0.45, 0.05, 0.05], atol=0.008)
     assert epsilon_greedy(values * np.nan, masks, 0.0, np.zeros((count, 2))).min() == 1
+
+
+def test_layers_are_built_as_written():
+    layers = Convolutions("3:3/1p, max:2/2", (1, 6, 8))
+    images = torch.randn(2, 1, 6, 8)
+    expected = functional.max_pool2d(functional.conv2d(images, layers[0].weight, layers[0].bias, padding=1).relu(), 2)
+    assert layers.features == 3 * 3 * 4
+    torch.testing.assert_close(layers(images), expected.permute(0, 2, 3, 1).flatten(1))
+    with pytest.raises(bm.BellmarkError, match="do not fit"):
+        Convolutions("3:3/1,max:5/1", (1, 6, 8))
+    with pytest.raises(bm.BellmarkError, match="'32x8' is not like"):
+        bm.DQN(convolutions="32x8")

@@ -57,7 +57,7 @@ def _fitted(preset: str, source: EnvSource, codec: ObservationCodec, sides: list
         values["replay_size"] = max(1_000, min(PRESETS[preset]["replay_size"], fits))
         if sides and min(sides) < 32:
             values["convolutions"] = "16:3/1,32:3/2"
-        elif sides and min(sides) >= 80:
+        elif sides and min(sides) >= 128:
             values["convolutions"] = "16:8/4,32:4/2,32:3/2"
     return values
 

@@ -32,6 +32,7 @@ _PAPERS: dict[str, Any] = {
 
 _PIXELS: dict[str, Any] = {
     "n_step": 5,
+    "double": False,
     "advantage_learning": 0.5,
     "loss": "huber",
     "target_every": 100,
@@ -44,17 +45,27 @@ _PIXELS: dict[str, Any] = {
     "optimiser_epsilon": 1e-5,
     "epsilon_end": 0.01,
     "hidden": (256,),
-    "convolutions": "32:8/4,64:3/2",
+    # Pooling lets what is learned about a sprite in one place serve in others.
+    "convolutions": "32:8/4,32:3/1p,max:2/2,32:3/1p,max:3/2",
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
     "vector": {},
-    "image": _PIXELS | {"n_step": 3, "replay_size": 100_000, "update_every": 10, "evaluate_every": 10_000},
+    "image": _PIXELS
+    | {
+        "n_step": 3,
+        "loss": "squared",
+        "epsilon_steps": 10_000,
+        "replay_size": 100_000,
+        "update_every": 10,
+        "evaluate_every": 10_000,
+    },
     "atari": _PIXELS
     | {
         "replay_size": 200_000,
-        "envs": 16,
-        "update_every": 16,
+        # One core emulates 32 steps in about the time that another makes one update.
+        "envs": 32,
+        "update_every": 32,
         "warmup_steps": 4_000,
         "epsilon_steps": 30_000,
         "rewards": "clip",

@@ -1,11 +1,35 @@
 """Every setting of DQN. The defaults shown are those of the `vector` preset."""
 
-from typing import Annotated, Any, ClassVar, Literal
+import re
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.envs.atari_settings import Pipeline
+
+
+class Layer(NamedTuple):
+    # None for a max-pool.
+    channels: int | None
+    kernel: int
+    stride: int
+    padded: bool
+
+
+def parse_layers(text: str) -> list[Layer]:
+    layers: list[Layer] = []
+    for word in text.replace(",", " ").split():
+        match = re.fullmatch(r"(max|[1-9]\d*):([1-9]\d*)/([1-9]\d*)(p?)", word)
+        if match is None or (match[1] == "max" and match[4]):
+            raise ValueError(f"{word!r} is not like 32:8/4, 32:3/1p or max:2/2")
+        layers.append(Layer(None if match[1] == "max" else int(match[1]), int(match[2]), int(match[3]), bool(match[4])))
+    return layers
+
+
+def _checked_layers(text: str) -> str:
+    parse_layers(text)
+    return text
 
 
 def _widths(value: Any) -> Any:
@@ -25,9 +49,9 @@ class DQN(AlgorithmSettings):
 
     gamma: Share = 0.99
     """The discount."""
-    n_step: Annotated[int, Field(ge=1, le=1000)] = 3
+    n_step: Annotated[int, Field(ge=1, le=1000)] = 4
     """Rewards summed before bootstrapping."""
-    double: bool = False
+    double: bool = True
     """Let the online network choose the next action, and the target network value it."""
     dueling: bool = True
     """Estimate a state's value and its actions' advantages apart."""
@@ -76,15 +100,15 @@ class DQN(AlgorithmSettings):
     """The chance of a random action during warm-up."""
     epsilon_end: Share = 0.05
     """The chance of a random action once it has finished falling."""
-    epsilon_steps: PositiveInt = 10_000
+    epsilon_steps: PositiveInt = 4_000
     """Steps after warm-up over which epsilon falls."""
     hurry: bool = True
     """In a short run, end warm-up at 10% of the first budget and epsilon's fall at 40%. Off if you set either."""
 
     hidden: Annotated[tuple[PositiveInt, ...], BeforeValidator(_widths)] = (64, 64)
     """Widths of the dense layers, as in 256,256."""
-    convolutions: Annotated[str, Field(pattern=r"^( *[1-9]\d*:[1-9]\d*/[1-9]\d* *,?)*$")] = ""
-    """Layers for images, each as channels:kernel/stride, as in 32:8/4,64:4/2."""
+    convolutions: Annotated[str, AfterValidator(_checked_layers)] = ""
+    """Layers for images, as in 32:8/4,32:3/1p,max:2/2: each is channels:kernel/stride, with p to pad, or a max-pool."""
     layer_norm: bool = True
     """Normalise each dense layer's output."""
     normalise: bool = True

@@ -1,13 +1,12 @@
 """The network that maps observations to action values: ours, or the user's."""
 
-import re
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from bellmark.core.errors import BellmarkError, users_code
-from bellmark.deep.dqn_settings import DQN
+from bellmark.deep.dqn_settings import DQN, parse_layers
 from bellmark.deep.inputs import Inputs
 from bellmark.deep.losses import dueling_estimates
 from bellmark.runs.agents import Interface
@@ -16,7 +15,7 @@ NetworkFactory = Callable[[tuple[int, ...], int], nn.Module]
 
 
 class Convolutions(nn.Sequential):
-    """Layers from text such as "32:8/4,64:4/2", for images of `shape`: (channels, height, width).
+    """Layers from text such as "32:8/4,32:3/1p,max:2/2", for images of `shape`: (channels, height, width).
 
     A first layer of kernel 8 and stride 4 is the same function as one of kernel 2 and stride 1 over 4x4 blocks of
     pixels. With few channels the second form is much faster, so it is used wherever the sizes divide.
@@ -26,15 +25,21 @@ class Convolutions(nn.Sequential):
         super().__init__()
         channels, height, width = shape
         self.block = 1
-        for layer in re.findall(r"(\d+):(\d+)/(\d+)", text):
-            outputs, kernel, stride = map(int, layer)
-            if kernel > min(height, width):
+        for layer in parse_layers(text):
+            kernel, stride, padding = layer.kernel, layer.stride, layer.kernel // 2 * layer.padded
+            if kernel > min(height, width) + 2 * padding:
                 raise BellmarkError(f"The convolutions {text} do not fit images of {shape[1]} by {shape[2]} pixels.")
-            block = stride if not len(self) and kernel % stride == height % stride == width % stride == 0 else 1
-            self.block = max(self.block, block)
-            self.append(nn.Conv2d(channels * block**2, outputs, kernel // block, stride // block))
-            self.append(nn.ReLU(inplace=True))
-            channels, height, width = outputs, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+            if layer.channels is None:
+                # Pooling commutes with the ReLU before it, which is cheaper on the smaller image.
+                self.insert(max(0, len(self) - 1), nn.MaxPool2d(kernel, stride))
+            else:
+                divides = not (len(self) or padding or kernel % stride or height % stride or width % stride)
+                block = stride if divides else 1
+                self.block = max(self.block, block)
+                self.append(nn.Conv2d(channels * block**2, layer.channels, kernel // block, stride // block, padding))
+                self.append(nn.ReLU(inplace=True))
+                channels = layer.channels
+            height, width = ((side + 2 * padding - kernel) // stride + 1 for side in (height, width))
         self.features = channels * height * width
 
     def forward(self, images: Tensor) -> Tensor:

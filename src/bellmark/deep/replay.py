@@ -141,16 +141,20 @@ def _set_priority(tree: np.ndarray, place: int, priority: float) -> None:
 
 
 @njit(cache=True)
-def _find(tree: np.ndarray, mass: float) -> int:
-    """The place at which the running sum of priorities passes `mass`."""
-    node, leaves = 1, len(tree) // 2
-    while node < leaves:
-        node *= 2
-        # Rounding must never lead into a branch that holds nothing.
-        right = (mass >= tree[node]) & (tree[node + 1] > 0)
-        mass -= tree[node] * right
-        node += right
-    return node - leaves
+def _find(tree: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """The places at which the running sum of priorities passes each of `masses`.
+
+    All go down a level together, so that their waits for memory overlap.
+    """
+    nodes, leaves = np.ones(len(masses), np.int64), len(tree) // 2
+    while nodes[0] < leaves:
+        for index in range(len(masses)):
+            left = 2 * nodes[index]
+            # Rounding must never lead into a branch that holds nothing.
+            right = (masses[index] >= tree[left]) & (tree[left + 1] > 0)
+            masses[index] -= tree[left] * right
+            nodes[index] = left + right
+    return nodes - leaves
 
 
 @njit(cache=True)
@@ -229,13 +233,22 @@ def _add(
 
 
 @njit(cache=True)
-def _gather_stack(target: np.ndarray, observations: np.ndarray, previous: np.ndarray, place: int) -> None:
-    for slot in range(len(target) - 1, -1, -1):
-        if place == NONE:
-            target[slot] = 0
-        else:
-            _copy(target[slot], observations[place])
-            place = NONE if slot == 0 or previous[place] == NONE else previous[place] % len(previous)
+def _gather(stacks: np.ndarray, stack_masks: np.ndarray, rows: tuple, places: np.ndarray) -> None:
+    """Indexes whole arrays throughout: for short rows, making a view costs more than copying it."""
+    observations, masks, _, _, _, previous = rows
+    for index in range(len(places)):
+        place = places[index]
+        for action in range(masks.shape[1]):
+            stack_masks[index, action] = masks[place, action]
+        for slot in range(stacks.shape[1] - 1, -1, -1):
+            if place == NONE:
+                for column in range(stacks.shape[2]):
+                    stacks[index, slot, column] = 0
+            else:
+                for column in range(stacks.shape[2]):
+                    stacks[index, slot, column] = observations[place, column]
+                if slot:
+                    place = NONE if previous[place] == NONE else previous[place] % len(previous)
 
 
 @njit(cache=True)
@@ -249,12 +262,10 @@ def _sample(
     gamma: float,
     importance: float,
 ) -> np.ndarray:
-    observations, masks, actions, rewards, terminal, previous = rows
+    _, _, actions, rewards, terminal, _ = rows
     stacks, first_masks, taken, returns, discounts, next_stacks, next_masks, weights = batch
     size, capacity = len(draws), len(following)
-    places = np.empty(size, np.int64)
-    for index in range(size):
-        places[index] = _find(tree, (index + draws[index]) / size * tree[1])
+    places, ends = _find(tree, (np.arange(size) + draws) / size * tree[1]), np.empty(size, np.int64)
     for index in range(size):
         first = last = places[index]
         total, discount = 0.0, 1.0
@@ -268,10 +279,9 @@ def _sample(
                 discount = 0.0
                 break
         taken[index], returns[index], discounts[index] = actions[following[first] % capacity], total, discount
-        _gather_stack(stacks[index], observations, previous, first)
-        _gather_stack(next_stacks[index], observations, previous, last)
-        _copy(first_masks[index], masks[first])
-        _copy(next_masks[index], masks[last])
+        ends[index] = last
+    _gather(stacks, first_masks, rows, places)
+    _gather(next_stacks, next_masks, rows, ends)
     if importance:
         for index in range(size):
             weights[index] = tree[len(tree) // 2 + places[index]] ** -importance
