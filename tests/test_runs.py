@@ -1,4 +1,5 @@
 import json
+import runpy
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import bellmark as bm
 from bellmark.core.agent_file import AgentRecord
+from bellmark.core.fingerprints import code_digest
 from bellmark.core.protocols import Ring, Trial
 from bellmark.runs import checkpoint
 from bellmark.runs.metrics import read_metrics
@@ -149,6 +151,25 @@ def test_a_class_with_no_file_is_known_by_its_code_its_bases_and_its_helpers(edi
         assert bm.train("dqn", typed(NOTEBOOK), steps=steps, out=RUN).steps == steps
     with pytest.raises(bm.BellmarkError, match="has been edited"):
         bm.train("dqn", typed(NOTEBOOK.replace(*edit)), steps=30, out=RUN)
+
+
+@pytest.mark.parametrize(
+    ("module", "edit", "same"),
+    [
+        ("__main__", ("steps = 10", "steps = 20"), True),
+        ("__main__", ("GRAVITY = 9", "GRAVITY = 1"), False),
+        ("__main__", ("mass = 2", "mass = 3"), False),
+        ("plant", ("steps = 10", "steps = 20"), False),
+        ("plant", ("\nsteps", "\n# A comment.\nsteps"), True),
+    ],
+)
+def test_a_script_may_change_its_budget_but_not_its_constants(module, edit, same):
+    text = "GRAVITY = 9\nclass Plant:\n  mass = 2\n  def step(self):\n    return GRAVITY * self.steps\nsteps = 10\n"
+    digests = []
+    for file, source in (("old.py", text), ("new.py", text.replace(*edit))):
+        Path(file).write_text(source)
+        digests.append(code_digest(runpy.run_path(str(Path(file).resolve()), run_name=module)["Plant"]))
+    assert (digests[0] == digests[1]) == same
 
 
 def test_a_lambda_is_not_known_by_the_budget_on_its_line():

@@ -1,6 +1,7 @@
 """Hashes of the user's code and data that are the same in every process, and differ after an edit."""
 
 import ast
+import dis
 import functools
 import hashlib
 import inspect
@@ -33,10 +34,12 @@ def is_installed(path: Path) -> bool:
 def code_digest(value: Any) -> str:
     """Covers a class or function, its bases, and the user's other classes and functions that they name.
 
-    The rest of their file is left out: that is often the script that holds the budget.
+    An imported file counts whole. Of the running script, only what they name does, since it also holds the budget.
     """
-    texts = sorted(_text_of(function.__code__) for function in _functions(value, set()))
-    return digest("".join(texts).encode()) if texts else ""
+    texts = set()
+    for function in _functions(value, set()):
+        texts |= {_text_of(function.__code__), *_statements_behind(function)}
+    return digest("".join(sorted(texts)).encode()) if texts else ""
 
 
 def data_digest(value: Any) -> str:
@@ -50,7 +53,7 @@ def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
     parts: list[Any] = []
     if isinstance(value, FunctionType) and not is_installed(Path(value.__code__.co_filename)):
         yield value
-        parts = [value.__globals__.get(name) for name in _names(value.__code__)]
+        parts = [value.__globals__.get(name) for name in _global_names(value.__code__)]
     elif isinstance(value, type):
         file = getattr(sys.modules.get(value.__module__), "__file__", None)
         parts = [] if file and is_installed(Path(file)) else [*value.__bases__, *vars(value).values()]
@@ -62,11 +65,37 @@ def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
         yield from _functions(part, seen)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _statements_behind(function: FunctionType) -> Iterator[str]:
+    """The top-level statements of its file that it may depend on."""
+    linecache.checkcache(function.__code__.co_filename)
+    statements = _statements("".join(linecache.getlines(function.__code__.co_filename)))
+    used = {*_global_names(function.__code__), function.__qualname__.partition(".")[0]}
+    for text, defined in statements:
+        if function.__module__ != "__main__" or defined & used:
+            yield text
+
+
+@functools.lru_cache(maxsize=16)
+def _statements(source: str) -> list[tuple[str, set[str]]]:
+    """Each one's text, with the classes and constants that it defines."""
+    try:
+        body = ast.parse(source).body
+    except SyntaxError:  # A notebook's cell need not be plain Python.
+        return []
+    statements = []
+    for node in body:
+        defined = {node.name} if isinstance(node, ast.ClassDef) else set()
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            defined = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        statements.append((ast.unparse(node), defined))
+    return statements
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _global_names(constant)
 
 
 @functools.lru_cache(maxsize=4096)
