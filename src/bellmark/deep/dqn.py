@@ -55,6 +55,7 @@ class DQNLearner:
             settings.replay_size, settings.envs, codec.size, codec.dtype, mask_size, interface.stack, settings.n_step
         )
         self.rings = {"replay": self._replay.ring}
+        execution.keep_freed_memory()
         with ExitStack() as resources:
             resources.enter_context(execution.threads(settings.threads or 1))
             # Layers and dropout draw from PyTorch's global generator, so the run borrows it and gives it back.

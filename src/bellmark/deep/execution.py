@@ -3,9 +3,11 @@
 A learner writes each function once, over tensors of fixed shape that it changes in place.
 """
 
+import ctypes
 import functools
 import hashlib
 import os
+import platform
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
@@ -81,6 +83,18 @@ def flushing_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+def keep_freed_memory() -> None:
+    """Lets the process keep up to 256 MB that it has freed.
+
+    By default glibc hands an update's large temporaries back to the system, and every update then faults them in
+    again, which doubles the time for a network of a million weights.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # The numbers of these options in malloc.h.
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
 
 
 def can_compile() -> bool:

@@ -31,11 +31,11 @@ def adam(weights: Tensor, gradient: Tensor, moments: Moments, rate: Tensor, epsi
 
 
 def centred_rmsprop(weights: Tensor, gradient: Tensor, moments: Moments, rate: Tensor, epsilon: float) -> None:
-    """As in the Nature paper's code, where the constant is inside the square root."""
+    """As in the Nature paper's code, where the constant is inside the square root. It uses up `gradient`."""
     _track(moments, gradient, RMSPROP_DECAY, RMSPROP_DECAY)
     variance = torch.addcmul(moments.second, moments.first, moments.first, value=-1)
     # Rounding can take the variance of a large, steady gradient below zero.
-    weights.addcdiv_(gradient * -rate, variance.clamp_(min=0).add_(epsilon).sqrt_())
+    weights.addcdiv_(gradient.mul_(-rate), variance.clamp_(min=0).add_(epsilon).sqrt_())
 
 
 def clip_norm(gradient: Tensor, limit: float) -> Tensor:
