@@ -67,6 +67,7 @@ def nature():
     steps, warmup, ours, theirs = 4_000, 1_000, [], []
     for seed in range(3):
         flags = ("--preset", "nature2015", "--warmup-steps", warmup, "--epsilon-start", 0.1, "--seed", seed)
+        flags += ("--execution", "compiled")  # What the preset's own budget gets.
         with trained("PongNoFrameskip-v4", "--steps", steps, *flags) as run:
             ours.append(rate_after(run, warmup + 200))
         theirs.append(peer("zoo.py", "sb3", "nature", steps, warmup, seed)["rate"])

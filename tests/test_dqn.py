@@ -218,3 +218,11 @@ def test_continuous_actions_name_the_algorithms_that_fit_and_a_mend_that_works()
         bm.train("dqn", "Pendulum-v1")
     agent = bm.train("dqn", lambda: gym.wrappers.DiscretizeAction(gym.make("Pendulum-v1"), bins=5), steps=100)
     assert agent.act(np.zeros(3)) in range(5)
+
+
+@pytest.mark.skipif(not execution.can_compile(), reason="needs a C++ compiler")
+def test_a_compiled_convolutional_network_learns():
+    env = Choice(Lamp(0, 255, (44, 44), np.uint8), TWO, bright)
+    agent = bm.train("dqn", env, steps=1000, batch_size=16, epsilon_end=0.5, execution="compiled")
+    assert agent.settings.execution == "compiled"
+    assert agent.action_values(np.full((44, 44), 230, np.uint8)) == pytest.approx([0, 1], abs=0.2)

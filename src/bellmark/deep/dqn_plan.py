@@ -19,6 +19,9 @@ IMAGE_REPLAY_BYTES = 2_000_000_000
 # At this length, compiling saves about as much time as its first build takes.
 UPDATES_WORTH_COMPILING = 20_000
 MINUTES_WORTH_COMPILING = 2
+# Convolutions gain less, and take longer to build.
+IMAGE_UPDATES_WORTH_COMPILING = 100_000
+IMAGE_MINUTES_WORTH_COMPILING = 30
 
 
 def plan(typed: DQN, preset: str | None, budget: Budget, setup: Setup) -> Plan:
@@ -89,8 +92,11 @@ def _for_this_machine(settings: DQN, setup: Setup, horizon: Budget, has_images: 
         raise BellmarkError("A network of your own runs eagerly, so execution cannot be compiled.")
     if settings.execution == "auto":
         updates = (horizon.steps or 0) * settings.updates / settings.update_every
-        if has_images or not ours or setup.device != "cpu" or not execution.can_compile():
+        if not ours or setup.device != "cpu" or not execution.can_compile():
             values["execution"] = "eager"
+        elif has_images:
+            long = updates >= IMAGE_UPDATES_WORTH_COMPILING or (horizon.minutes or 0) >= IMAGE_MINUTES_WORTH_COMPILING
+            values["execution"] = "compiled" if long else "eager"
         elif updates >= UPDATES_WORTH_COMPILING or (horizon.minutes or 0) >= MINUTES_WORTH_COMPILING:
             values["execution"] = "compiled"
         elif not horizon.minutes:
