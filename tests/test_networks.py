@@ -17,7 +17,7 @@ def image_inputs(shape, stack=1, differences=False):
     return Inputs(ObservationCodec(spaces.Box(0, 255, shape, np.uint8)), stack, True, differences)
 
 
-@pytest.mark.parametrize(("channels", "stack"), [(1, 4), (3, 1)])
+@pytest.mark.parametrize(("channels", "stack"), [(1, 4), (3, 1), (1, 1), (2, 1), (4, 2)])
 def test_convolving_blocks_is_the_strided_convolution(channels, stack):
     torch.manual_seed(0)
     inputs = image_inputs((20, 24, channels), stack)

@@ -79,4 +79,4 @@ def _channels_last_blocks(pixels: Tensor, shape: tuple[int, ...], block: int) ->
     # Neighbouring pixels move together, so copying them as one wide word is several times faster.
     word = WORDS.get(block * channels * pixels.element_size(), pixels.dtype) if stack * block > 1 else pixels.dtype
     moved = runs.view(word).permute(0, 2, 4, 1, 3, 5).reshape(batch, height // block, width // block, -1)
-    return moved.view(pixels.dtype).permute(0, 3, 1, 2)
+    return moved.contiguous().view(pixels.dtype).permute(0, 3, 1, 2)
