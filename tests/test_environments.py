@@ -242,3 +242,8 @@ def test_a_state_that_cannot_be_saved_is_refused_before_training():
 
     with pytest.raises(bm.BellmarkError, match=r"first reset.*cannot hold a set"):
         bm.train("dqn", Hoarder, steps=10)
+
+
+def test_a_file_as_windows_saves_it_loads():
+    Path("PLANT.PY").write_bytes(b"\xef\xbb\xbffrom probes import Drift as Plant\r\n")
+    assert open_source("PLANT.PY:Plant").action_space == Drift.action_space

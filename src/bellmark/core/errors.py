@@ -27,7 +27,11 @@ def unknown_name(kind: str, name: str, known: Iterable[str], otherwise: str = ""
 def describe_exception(error: BaseException) -> str:
     """One line for an exception from the user's code: its type, its message and where it was raised."""
     frames = traceback.extract_tb(error.__traceback__)
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    place = (
+        f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+        if frames and not isinstance(error, SyntaxError)
+        else ""
+    )
     return f"{type(error).__name__}: {error}{place}"
 
 

@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -29,7 +30,7 @@ class UserCode:
 
 
 def names_a_file(reference: str) -> bool:
-    return re.search(r"\.py(:[^:/\\]*)?$", reference) is not None
+    return re.search(r"\.py(:[^:/\\]*)?$", reference, re.IGNORECASE) is not None
 
 
 def resolve(code: Any) -> UserCode:
@@ -39,7 +40,7 @@ def resolve(code: Any) -> UserCode:
 
 def load_reference(reference: str) -> UserCode:
     file, _, name = reference.rpartition(":")
-    if not file.endswith(".py") or not name:
+    if not file.lower().endswith(".py") or not name:
         raise BellmarkError(f"{reference!r} must name a file and a class or function in it, as in plant.py:Plant.")
     path = Path(file).expanduser().resolve()
     if not path.is_file():
@@ -48,7 +49,9 @@ def load_reference(reference: str) -> UserCode:
     names = _run_file(path, neighbours)
     if name not in names:
         defined = [key for key, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]
-        raise unknown_name(f"name in {path.name}:", name, defined)
+        raise unknown_name(
+            f"name in {path.name}:", name, defined, "" if defined else "It defines no class or function."
+        )
     content = b"".join(map(_content, [path, *neighbours]))
     return UserCode(names[name], f"{path.name}:{name}", digest(content))
 
@@ -63,14 +66,13 @@ def _run_file(path: Path, neighbours: list[Path]) -> dict[str, Any]:
         content = _content(neighbour)
         if _loaded.setdefault(neighbour, content) != content:
             _forget(neighbours)
-    spec = importlib.util.spec_from_file_location(f"bellmark_user_{digest(bytes(path))}", path)
-    assert spec is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = ModuleType(f"bellmark_user_{digest(bytes(path))}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     linecache.checkcache()
     with users_code(f"Loading {path.name}"):
-        # Not through the loader, whose bytecode cache misses an edit made within the same second.
+        # Not through import, whose bytecode cache misses an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)  # Worker processes cannot import it by this name.
     return vars(module)
