@@ -5,6 +5,7 @@ import importlib.util
 import linecache
 import re
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,14 +46,14 @@ def load_reference(reference: str) -> UserCode:
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise BellmarkError(f"There is no file {file}.")
-    neighbours = sorted(_neighbours(path, path.parent, set()))
+    neighbours = {file: _content(file) for file in sorted(_neighbours(path, path.parent, set()))}
     names = _run_file(path, neighbours)
     if name not in names:
         defined = [key for key, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]
         raise unknown_name(
             f"name in {path.name}:", name, defined, "" if defined else "It defines no class or function."
         )
-    content = b"".join(map(_content, [path, *neighbours]))
+    content = b"".join([_content(path), *neighbours.values()])
     return UserCode(names[name], f"{path.name}:{name}", digest(content))
 
 
@@ -60,12 +61,11 @@ def name_of(value: Any) -> str:
     return getattr(value, "__name__", type(value).__name__)
 
 
-def _run_file(path: Path, neighbours: list[Path]) -> dict[str, Any]:
+def _run_file(path: Path, neighbours: dict[Path, bytes]) -> dict[str, Any]:
     """Runs the file as a module, and returns its names."""
-    for neighbour in neighbours:
-        content = _content(neighbour)
-        if _loaded.setdefault(neighbour, content) != content:
-            _forget(neighbours)
+    if any(_loaded.get(file, content) != content for file, content in neighbours.items()):
+        _forget(neighbours)
+    _loaded.update(neighbours)
     module = ModuleType(f"bellmark_user_{digest(bytes(path))}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
@@ -78,13 +78,12 @@ def _run_file(path: Path, neighbours: list[Path]) -> dict[str, Any]:
     return vars(module)
 
 
-def _forget(files: list[Path]) -> None:
+def _forget(files: Collection[Path]) -> None:
     """Makes the next import of each read it again."""
     for name, module in list(sys.modules.items()):
         if name != "__main__" and Path(getattr(module, "__dict__", {}).get("__file__") or "") in files:
             del sys.modules[name]
     for file in files:
-        _loaded[file] = _content(file)
         with suppress(OSError):
             Path(importlib.util.cache_from_source(str(file))).unlink()
 

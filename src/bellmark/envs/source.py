@@ -88,7 +88,7 @@ def open_source(env: Any, arguments: Mapping[str, Any] | None = None) -> EnvSour
     finally:
         close_env(made)
     if source.game is not None:
-        return replace(source, identity=source.identity | {"layers": [asdict(source.game)]})
+        return source
     # The first copy is closed by now, in case only one may be open at a time.
     twin = recipe.make()
     try:
@@ -116,7 +116,7 @@ def _examine(recipe: Recipe, env: Any) -> EnvSource:
         "id": recipe.name if recipe.registered else None,
         "arguments": identity.describe_arguments(recipe.arguments),
         "code": recipe.code,
-        "layers": identity.describe_layers(env),
+        "layers": identity.describe_layers(env) if game is None else [asdict(game)],
         "observation_space": space_to_json(observation_space),
         "action_space": space_to_json(action_space),
     }
