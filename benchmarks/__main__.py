@@ -2,11 +2,15 @@
 
 import sys
 
-from benchmarks import atari, classic
+from benchmarks import atari, classic, exact
 from benchmarks.harness import describe_machine
 
-SUITES = (classic.cartpole, classic.until, classic.puckworld, atari.nature, atari.pong, atari.sticky, atari.games)
-BY_NAME = {suite.__name__: suite for suite in (*SUITES, atari.unseen)}
+SUITES = (
+    *(exact.sparse, exact.dense, exact.tables),
+    *(classic.cartpole, classic.until, classic.puckworld),
+    *(atari.nature, atari.pong, atari.sticky, atari.games, atari.unseen),
+)
+BY_NAME = {suite.__name__: suite for suite in SUITES}
 
 if unknown := set(sys.argv[1:]) - BY_NAME.keys():
     sys.exit(f"Unknown suites {sorted(unknown)}. Choose from: {', '.join(BY_NAME)}.")

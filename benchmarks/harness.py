@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -43,6 +44,8 @@ def timed(command, limit=None, environment=None):
             words, capture_output=True, text=True, timeout=limit, env=os.environ | (environment or {})
         )
     except subprocess.TimeoutExpired:
+        return None
+    if done.returncode == -signal.SIGALRM:  # It kept a limit of its own.
         return None
     if done.returncode:
         raise RuntimeError(f"{words} failed:\n{done.stderr}")

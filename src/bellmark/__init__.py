@@ -3,22 +3,49 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bellmark.core.errors import BellmarkError
+from bellmark.core.errors import BellmarkError, Notice
 from bellmark.core.version import VERSION
 
 if TYPE_CHECKING:
     from bellmark.api import Interrupted, evaluate, load, train
     from bellmark.deep.dqn_settings import DQN
+    from bellmark.mdp.chains import MarkovChain, MarkovRewardProcess
+    from bellmark.mdp.model import MDP
+    from bellmark.mdp.solution import Solution
+    from bellmark.mdp.solving import solve
+    from bellmark.reports.solution_pictures import draw
     from bellmark.runs.agents import Agent
     from bellmark.runs.evaluation import Evaluation
 
 __version__ = VERSION
-__all__ = ["DQN", "Agent", "BellmarkError", "Evaluation", "Interrupted", "evaluate", "load", "train"]
+__all__ = [
+    "DQN",
+    "MDP",
+    "Agent",
+    "BellmarkError",
+    "Evaluation",
+    "Interrupted",
+    "MarkovChain",
+    "MarkovRewardProcess",
+    "Notice",
+    "Solution",
+    "draw",
+    "evaluate",
+    "load",
+    "solve",
+    "train",
+]
 
 _MODULE_OF = {
     "DQN": "deep.dqn_settings",
     "Agent": "runs.agents",
     "Evaluation": "runs.evaluation",
+    "MDP": "mdp.model",
+    "MarkovChain": "mdp.chains",
+    "MarkovRewardProcess": "mdp.chains",
+    "Solution": "mdp.solution",
+    "solve": "mdp.solving",
+    "draw": "reports.solution_pictures",
     **dict.fromkeys(("Interrupted", "evaluate", "load", "train"), "api"),
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from bellmark.cli import agents, catalogue, train
+from bellmark.cli import agents, catalogue, solve, train
 from bellmark.cli.output import complain
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
@@ -26,6 +26,7 @@ def build() -> App:
     app.command(agents.evaluate, name="eval")
     app.command(agents.watch)
     app.command(agents.plot)
+    app.command(solve.solve)
     app.command(catalogue.list_everything, name="list")
     app.command(catalogue.check)
     return app

@@ -20,13 +20,20 @@ Network = Annotated[str | None, Parameter(help="Your own network, as path/file.p
 RunOrFile = Annotated[str, Parameter(help="A run folder or an agent file.")]
 
 
-def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
-    """A value is a Python literal, or true, false or none in any case, or else text."""
-    arguments = {}
+def parse_pairs(pairs: list[str] | None, flag: str) -> dict[str, str]:
+    texts = {}
     for pair in pairs or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not (equals and key):
-            raise BellmarkError(f"--env-arg takes KEY=VALUE, not {pair!r}.")
+            raise BellmarkError(f"{flag} takes KEY=VALUE, not {pair!r}.")
+        texts[key] = text
+    return texts
+
+
+def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
+    """A value is a Python literal, or true, false or none in any case, or else text."""
+    arguments = {}
+    for key, text in parse_pairs(pairs, "--env-arg").items():
         try:
             arguments[key] = WORDS[text.lower()] if text.lower() in WORDS else ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

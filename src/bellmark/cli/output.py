@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 
@@ -13,7 +13,18 @@ def complain(message: str) -> None:
 
 
 def answer(as_json: bool, data: dict[str, Any], *lines: str | None) -> None:
-    print(json.dumps(data) if as_json else "\n".join(line for line in lines if line is not None))
+    text = json.dumps(data) if as_json else "\n".join(line for line in lines if line is not None)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))
+
+
+def waiting(words: str) -> AbstractContextManager[object]:
+    """A spinner, in a terminal only."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status(words)
 
 
 @contextmanager

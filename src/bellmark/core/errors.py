@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import itertools
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,16 @@ from types import ModuleType
 
 class BellmarkError(Exception):
     """Something that the user can mend. The message names the cause and the mend."""
+
+
+class Notice(UserWarning):
+    """Something to know about an answer, which stands all the same."""
+
+
+def some_names(names: Iterable[object], count: int, shown: int = 8) -> str:
+    """The first few of `count` names."""
+    listed = ", ".join(f"{name!r:.60}" for name in itertools.islice(names, shown))
+    return listed if count <= shown else f"{listed} and {count - shown:,} more"
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str], otherwise: str = "") -> BellmarkError:

@@ -7,13 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from bellmark.core.errors import BellmarkError, describe_exception
+from bellmark.core.recipe import OLD_GYM_MEND
 from bellmark.envs.codecs import MASK_KEY, ActionCodec, ObservationCodec
 from bellmark.envs.pool import EnvFault, Step
 
-OLD_GYM_MEND = (
-    "as in the old gym package. Subclass gymnasium.Env, return (observation, info) from reset(seed=None, options=None) "
-    "and (observation, reward, terminated, truncated, info) from step; or wrap it in shimmy.GymV21CompatibilityV0"
-)
 LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from bellmark.core.errors import BellmarkError, unknown_name
-from bellmark.core.files import reading, replacing
+from bellmark.core.files import reading
+from bellmark.reports import figures
 from bellmark.runs.folder import read_settings
 from bellmark.runs.metrics import read_metrics
 
@@ -20,9 +20,8 @@ def plot(runs: list[Path], out: Path | None = None, metric: str = "return", agai
     if not runs:
         raise BellmarkError("Name at least one run folder to plot.")
     out = out or runs[0] / "curve.png"
-    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise BellmarkError(f"{out} must end in .png, .svg or .pdf.")
-    figure = Figure(figsize=(8, 4.5), dpi=130, layout="constrained")
+    figures.check_suffix(out)
+    figure = figures.blank(8, 4.5)
     axes, titles, handles, labels = figure.subplots(), [], [], []
     for run in runs:
         settings, lines = read_settings(run), read_metrics(run)
@@ -54,8 +53,7 @@ def plot(runs: list[Path], out: Path | None = None, metric: str = "return", agai
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    with replacing(out) as partial:
-        figure.savefig(partial)
+    figures.save(figure, out)
     return out
 
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
+from bellmark.core.recipe import find_recipe
 from bellmark.envs import atari
 from bellmark.envs.atari_settings import Pipeline
 from bellmark.envs.codecs import MASK_KEY, ActionCodec, ObservationCodec
 from bellmark.envs.identity import recall_arguments
-from bellmark.envs.recipe import find_recipe
 from bellmark.envs.source import EnvSource, open_source
 from bellmark.envs.spaces import space_from_json, space_to_json
 

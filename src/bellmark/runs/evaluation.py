@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.core import machine
-from bellmark.core.errors import BellmarkError
+from bellmark.core.errors import BellmarkError, Notice
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs.atari_scores import human_normalised, published_scores
 from bellmark.envs.atari_settings import NO_OPS, find_protocol
@@ -24,7 +24,7 @@ PARALLEL_ENVS = 20
 PARALLEL_EMULATORS = 8
 
 
-class CapWarning(UserWarning):
+class CapWarning(Notice):
     """Some episodes were cut short."""
 
 

@@ -13,10 +13,13 @@ import gymnasium as gym
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, install_hint, unknown_name, users_code
-from bellmark.envs.outputs import OLD_GYM_MEND
 
 gym.register_envs(ale_py)
 
+OLD_GYM_MEND = (
+    "as in the old gym package. Subclass gymnasium.Env, return (observation, info) from reset(seed=None, options=None) "
+    "and (observation, reward, terminated, truncated, info) from step; or wrap it in shimmy.GymV21CompatibilityV0"
+)
 EXTRA_OF_MODULE = {"gymnasium.envs.box2d": "box2d", "gymnasium.envs.mujoco": "mujoco"}
 
 

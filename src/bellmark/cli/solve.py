@@ -1,0 +1,72 @@
+"""`bellmark solve`: the exact answer for a table or a finite world."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from bellmark.cli.flags import EnvArgs, Json, parse_env_args, parse_pairs
+from bellmark.cli.output import answer, stdout_kept_clear, waiting
+from bellmark.core.errors import BellmarkError, Notice
+from bellmark.mdp.settings import SolveSettings
+
+
+def solve(
+    model: Annotated[str, Parameter(help="A transition table, or a finite environment's id or path/file.py:Name.")],
+    /,
+    *,
+    settings: Annotated[SolveSettings | None, Parameter(name="*", negative=())] = None,
+    policy: Annotated[
+        str | None, Parameter(help="Evaluate this policy: uniform, or a table of state, action and maybe probability.")
+    ] = None,
+    out: Annotated[Path | None, Parameter(help="Save the values and policy as .csv, .tsv, .xlsx or .json.")] = None,
+    plot: Annotated[Path | None, Parameter(help="Draw the solution in a .png, .svg or .pdf.")] = None,
+    sweeps: Annotated[str | None, Parameter(help="Also draw the values after these sweeps, such as 1,2,3,10.")] = None,
+    columns: Annotated[
+        list[str] | None, Parameter(name="--column", help="OURS=YOURS, such as next_state=goes_to. Repeatable.")
+    ] = None,
+    sheet: Annotated[str | None, Parameter(help="The workbook's sheet, if several hold such a table.")] = None,
+    encoding: Annotated[str | None, Parameter(help="The table's text encoding. Detected unless given.")] = None,
+    decimal: Annotated[
+        Literal[".", ","] | None, Parameter(help="The decimal mark, if the numbers can be read both ways.")
+    ] = None,
+    env_args: EnvArgs = None,
+    as_json: Json = False,
+) -> None:
+    """Solve a Markov decision process exactly, with a bound on the error."""
+    from bellmark.mdp import solving
+    from bellmark.reports import solution_text
+    from bellmark.tables import writer
+
+    settings, panels = settings or SolveSettings(), _counts(sweeps, plot)
+    solving.check_criterion(settings)
+    if out is not None:
+        writer.check_suffix(out)
+        for source in filter(None, (model, policy)):
+            if out.expanduser().exists() and Path(source).expanduser().resolve() == out.expanduser().resolve():
+                raise BellmarkError(f"--out would overwrite the input {source}. Give another name.")
+    if plot is not None:
+        from bellmark.reports import figures, solution_pictures
+
+        figures.check_suffix(plot)
+    reading = {"columns": parse_pairs(columns, "--column"), "sheet": sheet, "encoding": encoding, "decimal": decimal}
+    # Notices are part of the answer below.
+    with stdout_kept_clear(), warnings.catch_warnings(action="ignore", category=Notice), waiting("Solving"):
+        mdp = solving.open_model(model, parse_env_args(env_args), **{k: v for k, v in reading.items() if v})
+        solution = solving.solve(mdp, policy=policy, **settings.typed() | ({"record": True} if panels else {}))
+        if out is not None:
+            solution.save(out)
+        if plot is not None:
+            solution_pictures.draw(solution, plot, panels)
+    saved = (f"The {kind} is in {path}" for kind, path in (("table", out), ("picture", plot)) if path)
+    answer(
+        as_json, solution.to_json() if as_json else {}, *(() if as_json else solution_text.describe(solution)), *saved
+    )
+
+
+def _counts(sweeps: str | None, plot: Path | None) -> list[int]:
+    words = (sweeps or "").replace(",", " ").split()
+    if not all(word.isdecimal() for word in words) or (words and plot is None):
+        raise BellmarkError("--sweeps takes counts such as 1,2,3,10, and needs --plot to draw them in.")
+    return list(map(int, words))

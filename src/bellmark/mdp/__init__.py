@@ -1,0 +1,1 @@
+"""Finite models, and solvers whose answers come with a true error bound."""

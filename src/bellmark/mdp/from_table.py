@@ -1,0 +1,90 @@
+"""Models from transition tables."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+
+from bellmark.core.errors import BellmarkError
+from bellmark.mdp import assembly
+from bellmark.mdp.listing import Listing
+from bellmark.tables.reader import Table, open_table
+from bellmark.tables.settings import TableSettings
+
+# As `headers.plain` leaves them, most certain first.
+STATE = ("state", "fromstate", "statefrom", "currentstate", "sourcestate", "from", "source", "origin", "s")
+ACTION = ("action", "decision", "choice", "act", "a")
+PROBABILITY = ("probability", "transitionprobability", "prob", "proba", "chance", "pr", "p")
+COLUMNS = {
+    "state": STATE,
+    "action": ACTION,
+    "next_state": (
+        *("nextstate", "statenext", "tostate", "stateto", "newstate", "targetstate", "successor", "next", "to"),
+        *("target", "destination", "sprime", "snext", "s'", "s2"),
+    ),
+    "probability": PROBABILITY,
+    "reward": ("reward", "rewards", "payoff", "profit", "r"),
+    "cost": ("cost", "costs"),
+    "ends": ("done", "terminated", "terminal", "isterminal"),
+}
+REQUIRED = ("state", "next_state", "probability")
+ENDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+
+
+def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: bool = True) -> assembly.Parts:
+    with open_table(path, COLUMNS, REQUIRED, settings, context=("state", "action")) as table:
+        amounts = [name for name in ("reward", "cost") if name in table]
+        if len(amounts) > 1:
+            amounts = [name for name in amounts if name in settings.columns]
+            if len(amounts) != 1:
+                raise BellmarkError(
+                    f"{path} has both a reward and a cost column. Combine them, or pick one with --column reward=NAME "
+                    "or --column cost=NAME."
+                )
+        if rewarded and not amounts:
+            raise table.lacks("reward")
+        states, (state, successor) = table.names("state", "next_state")
+        _refuse_misspellings(table, states, state, successor)
+        actions, (action,) = table.names("action") if "action" in table else ([assembly.ONLY_ACTION], [0 * state])
+        probability, *rewards = table.numbers("probability", *amounts)
+        if "action" not in table and np.bincount(state, np.nan_to_num(probability)).round(2).max() in range(2, 100):
+            raise table.lacks("action")
+        if "ends" in table:
+            successor = np.where(_endings(table) & (successor <= state.max()), len(states), successor)
+        listing = Listing(
+            states, actions, state, action, successor, probability, rewards[0] if rewards else 0 * probability
+        )
+        parts = assembly.from_listing(listing, table.place, minimize or amounts == ["cost"])
+    parts.notices[:0] = table.notices
+    return parts
+
+
+def _endings(table: Table) -> np.ndarray:
+    words, (codes,) = table.names("ends", blank="")
+    for code, word in enumerate(words):
+        if word.lower() not in ENDS:
+            raise table.fault(
+                int(np.argmax(codes == code)), f"{word!r:.60} does not say whether it ends; use true or false"
+            )
+    return np.array([ENDS[word.lower()] for word in words])[codes]
+
+
+def _refuse_misspellings(table: Table, states: list[str], state: np.ndarray, successor: np.ndarray) -> None:
+    """A name with no rows of its own is terminal, so a slip in one would end episodes in silence."""
+    live = int(state.max()) + 1  # Names are numbered by the state column first.
+    if live == len(states):
+        return
+    terminal = {_folded(name): number for number, name in enumerate(states[live:], live)}
+    for name in states[:live]:
+        if (number := terminal.get(_folded(name))) is not None:
+            raise table.fault(
+                int(np.argmax(successor == number)),
+                f"the next state {states[number]!r:.60} has no rows of its own, which would make it terminal, and it "
+                f"is nearly the state {name!r:.60}. Spell them alike, or give it a clearly different name",
+            )
+
+
+def _folded(name: str) -> str:
+    folded = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"(?<=\d)\.0$", "", folded) if folded.endswith(".0") else folded

@@ -1,0 +1,79 @@
+"""Finding the header among a table's first rows, and our columns in it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from bellmark.core.errors import BellmarkError, some_names, unknown_name
+
+ROWS_SEARCHED = 100
+
+
+def plain(name: str) -> str:
+    """A heading without its letter case, spacing, punctuation, bracketed unit, or a leading or trailing "id"."""
+    letters = re.sub(r"[^\w']|_", "", re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", name.casefold().replace("′", "'")))
+    return re.sub(r"^id(?=.)|(?<=.)id$", "", letters.lstrip("'"))
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Our columns with the plain headings that stand for each, the ones that must be there, and the user's mapping."""
+
+    synonyms: Mapping[str, Sequence[str]]
+    required: Sequence[str]
+    mapped: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        for name in self.mapped.keys() - self.synonyms.keys():
+            raise unknown_name("column", name, self.synonyms)
+
+    def candidates(self, cells: Sequence[str]) -> dict[str, list[int]]:
+        """For each of our columns that the row names, the places that name it best."""
+        cells, plains = [cell.strip() for cell in cells], [plain(cell) for cell in cells]
+        found = {
+            name: _places(cells, heading.strip()) or _places(plains, plain(heading) or heading)
+            for name, heading in self.mapped.items()
+        }
+        taken = {place for places in found.values() for place in places}
+        free = ["" if place in taken else heading for place, heading in enumerate(plains)]
+        for name in self.synonyms.keys() - self.mapped.keys():
+            found[name] = next((places for word in self.synonyms[name] if (places := _places(free, word))), [])
+        return {name: found[name] for name in self.synonyms if found[name]}
+
+    def search(self, rows: Iterable[Sequence[str]]) -> tuple[tuple[bool, int, int], int]:
+        """The likeliest header's score, which is first whether it is complete, and its index."""
+        best, index = (False, 0, 0), 0
+        for number, cells in zip(range(ROWS_SEARCHED), rows, strict=False):
+            found = self.candidates(cells)
+            score = (found.keys() >= set(self.required), len(found), sum(bool(cell.strip()) for cell in cells))
+            if score > best:
+                best, index = score, number
+            if score[0]:
+                break
+        return best, index
+
+    def places(self, source: str, header: Sequence[str]) -> dict[str, int]:
+        found = self.candidates(header)
+        for name in (*self.mapped, *self.required):
+            if name not in found:
+                raise self.lacks(source, header, name)
+        for name, places in found.items():
+            if len(places) > 1:
+                raise BellmarkError(
+                    f"In {source}, columns {places[0] + 1} and {places[1] + 1} could both be the {name}. Rename one."
+                )
+        return {name: places[0] for name, places in found.items()}
+
+    def lacks(self, source: str, header: Sequence[str], name: str) -> BellmarkError:
+        headings = [cell.strip() for cell in header if cell.strip()]
+        has = f"Its columns are {some_names(headings, len(headings), 12)}." if headings else "It is empty."
+        if name in self.mapped:
+            return BellmarkError(f"{source} has no column {self.mapped[name]!r}. {has}")
+        return BellmarkError(
+            f"{source} has no {name} column. {has} Name it in the header, or map it with --column {name}=HEADING "
+            f'(columns={{"{name}": "HEADING"}} in Python).'
+        )
+
+
+def _places(cells: Sequence[str], word: str) -> list[int]:
+    return [place for place, cell in enumerate(cells) if cell == word]
