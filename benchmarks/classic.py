@@ -16,8 +16,8 @@ ZOO_CARTPOLE = """
 """
 GOALS = {"CartPole-v1": 475, "Acrobot-v1": -100, "LunarLander-v3": 200}
 REJAX_HAS = ("CartPole-v1", "Acrobot-v1")
-# A peer is stopped at this multiple of our median, or after a minute if that is later.
-PATIENCE = 5
+# A peer is stopped at this multiple of our median, or after 45 s if that is later.
+PATIENCE = 4
 PUCKWORLD = "bellmark/PuckWorld-v0"
 
 
@@ -49,7 +49,7 @@ def until():
         for seed in SEEDS:
             with trained(env, "--until", goal, "--seed", seed) as run:
                 times.append(run["wall"])
-        limit = max(60, PATIENCE * row(f"{env} {goal}, bellmark", times, " s"))
+        limit = max(45, PATIENCE * row(f"{env} {goal}, bellmark", times, " s"))
         commands = {name: ("zoo.py", library, "until") for name, library in ZOO_PEERS.items()}
         commands |= {"Rejax": ("rejax_until.py",)} if env in REJAX_HAS else {}
         for name, command in commands.items():

@@ -26,8 +26,9 @@ def adam(weights: Tensor, gradient: Tensor, moments: Moments, rate: Tensor, epsi
     _track(moments, gradient, *ADAM_DECAYS)
     first_correction = 1 - ADAM_DECAYS[0] ** moments.steps
     second_correction = (1 - ADAM_DECAYS[1] ** moments.steps).sqrt()
-    denominator = moments.second.sqrt().add_(epsilon * second_correction)
-    weights.addcdiv_(moments.first * (-rate * second_correction / first_correction), denominator)
+    # Stacked, they are worked out once. Otherwise the compiler repeats their powers inside the loop over the weights.
+    size, floor = torch.stack([-rate * second_correction / first_correction, epsilon * second_correction])
+    weights.addcdiv_(moments.first * size, moments.second.sqrt().add_(floor))
 
 
 def centred_rmsprop(weights: Tensor, gradient: Tensor, moments: Moments, rate: Tensor, epsilon: float) -> None:

@@ -109,7 +109,7 @@ class StepWriter:
         np.copyto(step.observations, step.reached, where=going_on)
         if self.masked:
             np.copyto(step.masks, step.reached_masks, where=going_on)
-        for rows in (step.reached, step.observations):
+        for rows in (step.reached, step.observations) if np.count_nonzero(step.started) else (step.reached,):
             if fault := self.observations.find_non_finite(rows):
                 raise EnvFault(fault[1], fault[0])
         return step
