@@ -93,3 +93,25 @@ def test_a_model_under_a_policy_is_a_reward_process():
     assert walked.values(1)[0] == pytest.approx(14 / 17)
     with pytest.raises(bm.BellmarkError, match="actions to choose"):
         bm.MarkovChain.from_env("FrozenLake-v1")
+
+
+def birth_and_death(up, down):
+    return bm.MarkovChain(sparse.diags_array([down[1:], 1 - up - down, up[:-1]], offsets=[-1, 0, 1]))
+
+
+def test_rare_events_keep_their_digits():
+    climb = birth_and_death(np.append(np.full(20, 0.1), 0), np.append(0, np.full(20, 0.9)))
+    assert climb.absorption_times(20)[0] == pytest.approx(sum((9 ** (k + 1) - 1) / 0.8 for k in range(20)), rel=1e-10)
+    inner = np.append(np.arange(60) > 0, False)
+    urn = birth_and_death(inner * (1 - np.arange(61) / 60) / 2, inner * np.arange(61) / 120)
+    assert urn.absorption_chances(0)[30] == pytest.approx(0.5, rel=1e-10)
+    up = np.repeat([0.1, 0.4, 0], [40, 39, 1])
+    assert birth_and_death(up, up[::-1]).stationary()[:40].sum() == pytest.approx(0.5, rel=1e-10)
+
+
+def test_a_large_chain_that_mixes_fast_is_never_factorised(monkeypatch):
+    monkeypatch.delattr("bellmark.mdp.linear._factorised")
+    rng, size = np.random.default_rng(0), 20_000
+    parts = (rng.dirichlet(np.ones(5), size).ravel(), rng.integers(size, size=5 * size), 5 * np.arange(size + 1))
+    chain = bm.MarkovChain(sparse.csr_array(parts, shape=(size, size)))
+    assert chain.stationary() == pytest.approx(chain.distribution(200, 0), abs=1e-12)

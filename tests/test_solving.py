@@ -98,6 +98,9 @@ def test_arrays_can_rule_an_action_out():
         (lambda: bm.MDP.from_env("bellmark/BlackjackDeck-v0"), "no exact model"),
         (lambda: bm.MDP.from_env("Taxi-v4", env_args={"fickle_passenger": True}), "fickle"),
         (lambda: bm.MDP.from_env(gym.wrappers.ClipReward(gym.make("Taxi-v4"), 0, 1)), "wrapper ClipReward"),
+        (lambda: bm.MDP.from_function(list, 5), "iterable of names"),
+        (lambda: bm.MDP.read(sys.stdin), "a file's name"),
+        (lambda: bm.solve("FrozenLake-v1", 1, policy=bm.solve("FrozenLake-v1", horizon=50)), "step to step"),
         (lambda: bm.solve("Taxi-v4"), "Say how rewards add up"),
         (lambda: bm.solve("Taxi-v4", 1.1), "gamma"),
         (lambda: bm.solve("Taxi-v4", 0.9, average=True), "no gamma"),
@@ -131,7 +134,7 @@ def test_frozen_lake_under_each_criterion():
 
 def test_a_policy_that_never_ends_names_its_states():
     with pytest.raises(bm.BellmarkError, match="the policy never ends from 1, 2, 3, 5, 6, 7"):
-        bm.solve("bellmark/Grid4x4-v0", 1, policy=["n"] * 16)
+        bm.solve("bellmark/Grid4x4-v0", 1, policy=[0] * 16)
     with pytest.warns(bm.Notice, match="never ends from 0, 1, 2, 3, but"):
         assert bm.solve("FrozenLake-v1", 1, policy=[3] * 16).values[0] == 0
 
@@ -254,3 +257,49 @@ def test_a_small_solve_imports_neither_torch_nor_numba(tmp_path):
         "assert not {'torch', 'numba', 'matplotlib'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.filterwarnings("ignore::bellmark.Notice")
+@pytest.mark.parametrize("seed", [2, 3])
+def test_at_gamma_1_the_policy_earns_its_values_where_nearly_all_actions_tie(seed):
+    cells = np.random.default_rng(seed).choice(list("." * 16 + "##X"), (45, 45))
+    cells[0, 0], cells[-1, -1] = "S", "G"
+    arguments = {"map": list(map("".join, cells)), "slip": 0.2, "step_reward": 0, "goal_reward": 1, "trap_reward": -1}
+    mdp = bm.MDP.from_env("bellmark/Grid-v0", env_args=arguments)
+    solution = bm.solve(mdp, 1)
+    process = mdp.under(solution)
+    goal, traps = 44, [state for state in mdp.terminal_states if state != 44]
+    earned = process.absorption_chances(goal) - process.absorption_chances(traps)
+    assert mdp.start @ earned == pytest.approx(solution.start_value, abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::bellmark.Notice")
+@pytest.mark.parametrize("length", [10, 15, 20])
+def test_resting_beats_a_slow_sure_loss_but_not_a_free_finish(length):
+    walks = [(s, "walk", max(s - 1, 0), 0.9, 0) for s in range(length + 1)]
+    walks += [(s, "walk", s + 1, 0.1, -(s == length)) for s in range(length + 1)]
+    assert bm.solve(listed(*walks, (0, "rest", 0, 1, 0)), 1).action(0) == "rest"
+    assert bm.solve(listed((0, "rest", 0, 1, 0), (0, "go", 1, 1, 0), (1, "go", 2, 1, 0)), 1).action(0) == "go"
+
+
+@pytest.mark.filterwarnings("ignore::bellmark.Notice")
+def test_the_tenth_sweep_is_the_tenth_however_it_is_asked_for():
+    mdp, values = bm.MDP.from_arrays(*FOREST), np.zeros(3)
+    for _ in range(10):
+        values = (FOREST[1].T + 0.9 * FOREST[0] @ values).max(axis=0)
+    assert bm.solve(mdp, 0.9, max_sweeps=10).values == pytest.approx(values)
+    for settings in ({}, {"record": True}, {"record": True, "max_sweeps": 2}, {"horizon": 12}):
+        assert bm.solve(mdp, 0.9, **settings).after(10).values == pytest.approx(values)
+
+
+def test_the_order_of_the_states_hardly_changes_the_work():
+    size = 3_000
+    names, (place, action) = np.random.default_rng(0).permutation(size), np.divmod(np.arange(2 * size), 2)
+    matrix = sparse.csr_array(
+        (np.ones(2 * size), names[(place + 2 * action - 1).clip(0, size - 1)], np.arange(2 * size + 1))
+    )
+    mdp = bm.MDP.from_pairs(names[place], action, matrix, (place == size - 1) * 1.0)
+    discounted, average = bm.solve(mdp, 0.999), bm.solve(mdp, average=True)
+    assert discounted.values[names] == pytest.approx(1000 * 0.999 ** np.arange(size)[::-1], abs=1e-6)
+    assert average.gain == pytest.approx(1)
+    assert max(discounted.iterations, average.iterations) < 20

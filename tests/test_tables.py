@@ -58,12 +58,15 @@ TEXTS = {
     "cp1252": CONTINENTAL.encode("cp1252"),
     "header styles": CLEAN.replace(",".join(HEADER), " STATE ,Action, Next State,Prob.,Reward ($)"),
     "synonyms": CLEAN.replace(",".join(HEADER), "from,a,to,p,r"),
+    "ids": CLEAN.replace(",".join(HEADER), "idstatefrom,idaction,idstateto,probability,reward"),
+    "a column like one of ours": CLEAN.replace("reward", "reward,source"),
+    "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "title": 'State, and "action; of the press\n\n' + CLEAN,
     "separator line": "sep=;\n" + CONTINENTAL,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,\n  \n"),
     "fractions and percentages": CLEAN.replace("0.75", "3 / 4").replace("0.25", "25%"),
     "spaces": CLEAN.replace(",", " ,\u00a0 "),
-    "quotes after spaces": "".join(", ".join(f'"{cell}"' for cell in row) + "\n" for row in [HEADER, *ROWS]),
+    "quotes after spaces": "".join(",   ".join(f'"{cell}"' for cell in row) + "\n" for row in [HEADER, *ROWS]),
     "other columns": "".join(f'{n},{line},"a, b\nc",\n' for n, line in enumerate(CLEAN.splitlines())).replace(
         '"a, b\nc"', "note", 1
     ),
@@ -136,7 +139,9 @@ def test_parquet():
         (CLEAN.replace("action", "move"), "no action column"),
         (CLEAN.replace("reward", "gain"), "no reward column"),
         (CLEAN.replace("reward", "reward,Reward"), "columns 5 and 6 could both be the reward"),
-        (CLEAN.replace("reward", "reward,cost"), "both a reward and a cost"),
+        ("s,to,p,r,source\na,b,1,1,manual\n", "columns 1 and 5 could both be the state"),
+        (CLEAN.replace("run,NA", "run,NA\0"), "has no rows of its own"),
+        (CLEAN.replace("reward", "revenue,cost"), "both a reward and a cost"),
         ("from;to;p;r\na;b;1;1.250\n", "line 2, .* could be 1.25 or 1250"),
         ('from,to,p,r\na,b,1,"1,250"\n', "could be 1250 or 1.25"),
         (",".join(HEADER), "no rows"),
@@ -172,8 +177,9 @@ def test_costs_are_minimised_once(command):
         assert (result["values"]["NA"], result["policy"]["NA"]) == (pytest.approx(-2.5), "run")
 
 
-def test_a_done_column_ends_the_episode():
-    assert values(saved("s,a,s',p,r,done\nx,go,x,0.5,1,False\nx,go,x,0.5,1,TRUE\n")) == pytest.approx({"x": 4 / 3})
+@pytest.mark.parametrize("heading", ["ends", "done"])
+def test_a_column_can_end_the_episode(heading):
+    assert values(saved(f"s,a,s',p,r,{heading}\nx,go,x,0.5,1,0.0\nx,go,x,0.5,1,TRUE\n")) == pytest.approx({"x": 4 / 3})
 
 
 def test_a_table_without_actions_is_a_chain():
@@ -252,3 +258,25 @@ def test_pictures_of_sweeps(command, name):
     one, many = Image.open("one.png"), Image.open("many.png")
     assert many.height > 1.5 * one.height
     assert len(one.getcolors(1 << 24)) > 50
+
+
+@pytest.mark.filterwarnings("ignore::bellmark.Notice")
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [*((name, "utf-8") for name in ("é", "Ü", "s₁", "良好", "→←", "≥10°C")), ("arrêter", "cp1252")],
+)
+def test_short_names_are_not_taken_for_another_encoding(name, encoding):
+    content = ",".join(HEADER) + f"\n{name},{name},{name},1,£1\n".replace("£", "£" * (encoding == "cp1252"))
+    assert values(saved(content.encode(encoding))) == pytest.approx({name: 2})
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_cell_that_is_a_number_is_never_reread(decimal):
+    rows = [HEADER, ["a", "go", "b", "0,5", 2.375, "a note"], ["a", "go", "c", 0.5, "2,5"]]
+    for path in (workbook(model=rows), saved(json.dumps(rows), "table.json")):
+        assert values(path, decimal=decimal)["a"] == pytest.approx(2.4375)
+
+
+def test_states_that_are_spelt_nearly_alike_get_a_notice():
+    with pytest.warns(bm.Notice, match="'NA' and 'Na'"):
+        bm.MDP.read(saved(CLEAN.replace("NA,mend", "Na,mend"), "~table.csv"))

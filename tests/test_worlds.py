@@ -1,5 +1,6 @@
 """The finite worlds against the textbooks' values, and their environments against their models."""
 
+import pickle
 from collections import Counter
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def test_each_passes_gymnasiums_checker_and_draws_its_state(name):
             env.reset()
         frames.add(env.render().tobytes())
     assert len(frames) > 1
+    assert (pickle.loads(pickle.dumps(env)).render() == env.render()).all()
 
 
 @pytest.mark.parametrize("name", [name for name in FINITE if "Deck" not in name])
@@ -254,3 +256,9 @@ def test_a_run_knows_its_map():
     Path("maze.txt").write_text("G.S")
     with pytest.raises(bm.BellmarkError, match="environment"):
         bm.train("dqn", "bellmark/Grid-v0", **arguments)
+
+
+def test_training_takes_a_worlds_own_gamma():
+    assert bm.train("dqn", "bellmark/DynaMaze-v0", steps=10).gamma == 0.95
+    assert bm.train("dqn", "bellmark/BlackjackDeck-v0", steps=10).gamma == 1
+    assert bm.train("dqn", "bellmark/Gambler-v0", steps=10, gamma=0.5).gamma == 0.5

@@ -5,14 +5,13 @@ import signal
 import time
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from bellmark import training
 from bellmark.core import user_code
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError, unknown_name
-from bellmark.core.files import reading
+from bellmark.core.files import reading, user_path
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.registry import find_algorithm
 from bellmark.runs import evaluation
@@ -86,8 +85,8 @@ def train(
         RunOptions(seed=seed, preset=preset, device=device, **options),
         dict(env_args or {}),
         network,
-        None if start_from is None else Path(start_from).expanduser(),
-        None if out is None else Path(out).expanduser(),
+        None if start_from is None else user_path(start_from),
+        None if out is None else user_path(out),
     )
     with Display(progress) as display:
         outcome = training.run(request, display, started).outcome
@@ -122,7 +121,7 @@ def evaluate(
 
 def load(path: PathLike, network: Any = None) -> Agent:
     """Opens an agent file, or a run folder's. An agent with a network of your own needs that `network` again."""
-    file = agent_path(Path(path).expanduser())
+    file = agent_path(user_path(path))
     record = AgentRecord.read(file)
     with reading(file):
         try:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help appears at once."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,9 @@ def run(arguments: Sequence[str]) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    except BrokenPipeError:  # As into `head`. Python would flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
 
 
 def main() -> None:

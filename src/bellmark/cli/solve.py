@@ -1,6 +1,7 @@
 """`bellmark solve`: the exact answer for a table or a finite world."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,6 +10,7 @@ from cyclopts import Parameter
 from bellmark.cli.flags import EnvArgs, Json, parse_env_args, parse_pairs
 from bellmark.cli.output import answer, stdout_kept_clear, waiting
 from bellmark.core.errors import BellmarkError, Notice
+from bellmark.core.files import user_path
 from bellmark.mdp.settings import SolveSettings
 
 
@@ -44,8 +46,9 @@ def solve(
     if out is not None:
         writer.check_suffix(out)
         for source in filter(None, (model, policy)):
-            if out.expanduser().exists() and Path(source).expanduser().resolve() == out.expanduser().resolve():
-                raise BellmarkError(f"--out would overwrite the input {source}. Give another name.")
+            with suppress(OSError):  # One of them is no file.
+                if user_path(out).samefile(user_path(source)):
+                    raise BellmarkError(f"--out would overwrite the input {source}. Give another name.")
     if plot is not None:
         from bellmark.reports import figures, solution_pictures
 
@@ -54,7 +57,7 @@ def solve(
     # Notices are part of the answer below.
     with stdout_kept_clear(), warnings.catch_warnings(action="ignore", category=Notice), waiting("Solving"):
         mdp = solving.open_model(model, parse_env_args(env_args), **{k: v for k, v in reading.items() if v})
-        solution = solving.solve(mdp, policy=policy, **settings.typed() | ({"record": True} if panels else {}))
+        solution = solving.solve(mdp, policy=policy, **settings.typed())
         if out is not None:
             solution.save(out)
         if plot is not None:

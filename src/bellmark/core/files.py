@@ -10,6 +10,12 @@ from typing import Any
 from bellmark.core.errors import BellmarkError
 
 
+def user_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise BellmarkError(f"Give a file's name, not {path!r:.80}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on a name such as ~notes.csv.
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Makes the folder of `path`, and turns a failure to write there into a clear error."""

@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from bellmark.core.errors import BellmarkError, unknown_name, users_code
+from bellmark.core.files import user_path
 from bellmark.core.fingerprints import code_digest, digest, is_installed
 
 # What each imported neighbour of a user's file held when it was loaded.
@@ -43,7 +44,7 @@ def load_reference(reference: str) -> UserCode:
     file, _, name = reference.rpartition(":")
     if not file.lower().endswith(".py") or not name:
         raise BellmarkError(f"{reference!r} must name a file and a class or function in it, as in plant.py:Plant.")
-    path = Path(file).expanduser().resolve()
+    path = user_path(file).resolve()
     if not path.is_file():
         raise BellmarkError(f"There is no file {file}.")
     neighbours = {file: _content(file) for file in sorted(_neighbours(path, path.parent, set()))}

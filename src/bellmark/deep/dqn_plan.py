@@ -52,7 +52,7 @@ def plan(typed: DQN, preset: str | None, budget: Budget, setup: Setup) -> Plan:
 
 def _fitted(preset: str, source: EnvSource, codec: ObservationCodec, sides: list[int]) -> dict[str, Any]:
     """The values that depend on the environment."""
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {} if source.gamma is None else {"gamma": source.gamma}
     if preset == "nips2013" and source.game is not None and source.game.rom == "space_invaders":
         values["frame_skip"] = 3  # At 4, the blinking lasers are never seen.
     if preset == "image":

@@ -48,7 +48,7 @@ class DQN(AlgorithmSettings):
     algorithm: ClassVar[str] = "dqn"
 
     gamma: Share = 0.99
-    """The discount."""
+    """The discount. One of bellmark's finite worlds brings its own."""
     n_step: Annotated[int, Field(ge=1, le=1000)] = 4
     """Rewards summed before bootstrapping."""
     double: bool = True

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
+from bellmark.core.files import user_path
 from bellmark.core.user_code import UserCode
 from bellmark.deep import execution
 from bellmark.deep.dqn_settings import DQN
@@ -81,7 +81,7 @@ class QAgent:
         return self._record
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        self._record.write(Path(path).expanduser())
+        self._record.write(user_path(path))
 
     def __repr__(self) -> str:
         return f"<DQN agent for {self.interface.name}: {self.steps:,} steps, gamma {self.gamma}>"

@@ -39,6 +39,8 @@ class EnvSource:
     game: atari.Game | None = None
     # The size of the user's own vector environment, if it is one.
     vector_size: int | None = None
+    # The discount that one of our own worlds is defined with.
+    gamma: float | None = None
 
     def pool(self, count: int, seed: int, workers: int = 0, pipeline: Pipeline | None = None) -> Pool:
         """Without a `pipeline`, even an Atari game is an ordinary environment. With one, `workers` are threads."""
@@ -133,7 +135,10 @@ def _examine(recipe: Recipe, env: Any) -> EnvSource:
             raise EnvFault(str(error).rstrip(".")).at_step("its first reset") from error.__cause__
     time_limit = getattr(spec, "max_episode_steps", None) or _wrapped_time_limit(env)
     size = env.num_envs if vector else None
-    return EnvSource(recipe, observation_space, action_space, masked, time_limit, described, game, size)
+    inner = identity.layers(env)[-1]
+    # In anyone else's environment, an attribute of this name may be anything.
+    gamma = inner.gamma if type(inner).__module__.startswith("bellmark.envs.finite.") else None
+    return EnvSource(recipe, observation_space, action_space, masked, time_limit, described, game, size, gamma)
 
 
 def _atari_game(env: Any) -> atari.Game | None:

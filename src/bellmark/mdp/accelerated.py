@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from bellmark.mdp import linear, methods, sweeps
+from bellmark.mdp import graphs, linear, methods, sweeps
 from bellmark.mdp.dynamics import INDEX, Array
 from bellmark.mdp.problem import Backup, Problem, largest
 
@@ -16,6 +16,7 @@ ROUGH, FINE = 0.03, 1e-6
 KRYLOV_ITERATIONS = 15
 # A round that leaves more than this share of the span is crawling.
 CRAWL = 0.8
+OUTWARD_EVERY = 8
 MOST_EFFORT, IDLE_ROUNDS_PER_EFFORT = 6, 25
 
 
@@ -69,7 +70,10 @@ def _with_krylov(problem: Problem, pruning: Pruning, values: Array) -> Iterator[
         yield (step := pruning.backup(values))
         crawling = crawling or (len(spans) > 1 and step.span > CRAWL * spans[-1])
         spans.append(step.span)
-        values, policy = _swept_both_ways(problem, step.best) if crawling else (step.best, step.greedy)
+        idle_rounds = len(spans) - 1 - int(np.argmin(spans))
+        values, policy = step.best, step.greedy
+        if crawling:
+            values, policy = _swept(problem, step, outward=len(spans) % OUTWARD_EVERY == 0 and step.span > spans[0] / 2)
         process = model.following(methods.usable(problem, policy))
         residual = process.action_values(values, gamma) - values
         reduction, iterations = (ROUGH if crawling else FINE) / 10**effort, KRYLOV_ITERATIONS << effort
@@ -77,13 +81,21 @@ def _with_krylov(problem: Problem, pruning: Pruning, values: Array) -> Iterator[
         before, after = largest(residual), largest(process.action_values(moved, gamma) - moved)
         if after < before:
             values = moved
-        idle_rounds = len(spans) - int(np.argmin(spans))
         effort = max(effort - 1, idle_rounds // IDLE_ROUNDS_PER_EFFORT) if after < before / 2 else effort + 1
 
 
-def _swept_both_ways(problem: Problem, values: Array) -> tuple[Array, Array]:
-    """In a maze, each improvement of the policy carries news of the goal one cell. A sweep in place carries it far."""
-    values, policy, upward = values.copy(), np.empty(len(values), INDEX), np.arange(len(values), dtype=INDEX)
-    for order in (upward, upward[::-1].copy()) * 2:
-        sweeps.in_place(problem.model, problem.gamma, values, order, policy)
+def _swept(problem: Problem, step: Backup, outward: bool) -> tuple[Array, Array]:
+    """In a maze, each improvement of the policy carries news of the goal one cell. A sweep in place carries it far.
+
+    Up and down the states' numbers is quickest where those follow the layout. Outward from the news needs no luck.
+    """
+    model, values, policy = problem.model, step.best.copy(), step.greedy.copy()
+    upward = np.arange(model.size, dtype=INDEX)
+    orders = [upward, upward[::-1].copy()] * 2
+    if outward:
+        news = abs(step.best - step.values)
+        distances = graphs.steps_to(model, (news >= news.max() / 2)[model.owners])
+        orders[0] = np.argsort(distances).astype(INDEX)
+    for order in orders:
+        sweeps.in_place(model, problem.gamma, values, order, policy)
     return values, policy

@@ -11,7 +11,7 @@ from bellmark.core.errors import BellmarkError
 from bellmark.core.kernels import kernel
 from bellmark.mdp.dynamics import Array, Dynamics, unsigned
 from bellmark.mdp.listing import Layout, Listing
-from bellmark.mdp.problem import EPSILON, Rounding, mean_rewards
+from bellmark.mdp.problem import EPSILON, Rounding, largest, mean_rewards
 
 # Probabilities that miss 1 by this much were rounded when they were typed, as three of 0.333 are.
 ROUNDED_SUM = 1.001e-3
@@ -35,6 +35,7 @@ class Parts:
     minimize: bool = False
     start: Array | None = None
     layout: Layout | None = None
+    from_environment: bool = False
     # The environment's, which the model leaves out.
     time_limit: int | None = None
     notices: list[str] = field(default_factory=list)
@@ -107,7 +108,8 @@ def from_rows(rows: Rows, describe: Callable[[int], str] | None = None, cancelle
     if len(dynamics.rewards) > len(action):
         pair_actions = np.full(len(dynamics.rewards), -1, np.int32)
         pair_actions[dynamics.lengths > 0] = action
-    return Parts(rows.states, rows.actions, dynamics, pair_actions, Rounding(terms, cancelled), notices=notices, **more)
+    rounding = Rounding(terms, largest(rewards), cancelled)
+    return Parts(rows.states, rows.actions, dynamics, pair_actions, rounding, notices=notices, **more)
 
 
 def check_entries(count: int) -> None:

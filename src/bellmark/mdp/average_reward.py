@@ -1,17 +1,20 @@
 """The best reward a step in the long run, by Howard's policy iteration for any number of recurrent classes."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from bellmark.mdp import bounds, graphs, linear, methods
+from bellmark.mdp.accelerated import accelerated
 from bellmark.mdp.convergence import Result, Stopping, converge, remember
 from bellmark.mdp.dynamics import Array, Dynamics
 from bellmark.mdp.problem import Problem, largest
 
 # Gains come from linear solves, and count as equal when this near, beside the rewards.
 SAME_GAIN = 1e-11
+COLD_START_UP_TO, WARM_START_ROUNDS = 100, 60
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def solve(problem: Problem, stopping: Stopping, start: Array | None = None) -> t
     """The gain from each state with its bound, the bias, and the policy. `problem.gamma` is 1."""
     model = problem.model.without_endings()
     problem, owners = replace(problem, model=model), model.owners
-    improved = model.choose(model.rewards) if start is None else start
+    improved = _first_policy(problem, stopping) if start is None else start
     tried: set[int] = set()
     history: list[Array] = []
     while (name := hash(improved.tobytes())) not in tried and len(tried) - 1 != stopping.max_sweeps:
@@ -86,8 +89,20 @@ def solve(problem: Problem, stopping: Stopping, start: Array | None = None) -> t
     return Result(gain, error, len(tried) - 1, history, capped=name not in tried), bias, policy
 
 
+def _first_policy(problem: Problem, stopping: Stopping) -> Array:
+    """A barely discounted optimum is nearly right. From further off, each round might mend only one state."""
+    model = problem.model
+    if model.size <= COLD_START_UP_TO or stopping.watched:
+        return model.choose(model.rewards)
+    patient = replace(problem, gamma=1 - 0.01 / model.size)
+    steps = itertools.islice(accelerated(patient, None), WARM_START_ROUNDS)
+    policy = converge(patient, steps, Stopping(1e-6 * problem.rounding.reward / (1 - patient.gamma))).policy
+    assert policy is not None
+    return policy
+
+
 def _error(problem: Problem, process: Dynamics, gain: Array, bias: Array, tolerance: float) -> float:
-    # For any h, every optimal gain lies between the least and the greatest of T h - h (Odoni 1969).
+    # For any h, every optimal gain lies between the least and the greatest of T h - h, which is Odoni's bound.
     step = problem.backup(bias)
     error = max(step.high - gain.min(), gain.max() - step.low) + step.noise
     if error > tolerance and np.ptp(gain):
@@ -105,7 +120,7 @@ def _ceiling(problem: Problem, bias: Array) -> Array:
     gains = q - bias[owners] + problem.rounding.unit * (abs(q) + 2 * largest(bias) + problem.rounding.cancelled)
     staying = np.full(components.labels.max() + 1, -np.inf)
     np.maximum.at(staying, components.labels[owners[components.inside]], gains[components.inside])
-    collapsed, numbers = graphs.collapse(model.paying(np.zeros(len(owners))), components, staying)
+    collapsed, numbers, _ = graphs.collapse(model.paying(np.zeros(len(owners))), components, staying)
     choice = replace(problem, model=collapsed)
     result = converge(choice, methods.policy_iteration(choice, None), Stopping(0.0))
     return result.values[numbers] + result.error_bound

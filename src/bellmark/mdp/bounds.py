@@ -23,7 +23,7 @@ def error_of(problem: Problem, step: Backup) -> float:
 
 
 def centred(problem: Problem, step: Backup) -> tuple[float, float]:
-    """The constant that brings `step.best` nearest to v*, and the error then (MacQueen 1966; Porteus 1971)."""
+    """MacQueen's bounds: the constant that brings `step.best` nearest to v*, and the error then."""
     gamma = problem.gamma
     shift = gamma / (1 - gamma) * (step.low + step.high) / 2
     return shift, _over_all_steps(problem, gamma * step.span / 2 + step.noise + problem.rounding.unit * abs(shift))
@@ -37,16 +37,16 @@ def _over_all_steps(problem: Problem, each: float) -> float:
 def _undiscounted(problem: Problem, step: Backup) -> float:
     """An error of e in each step adds up to e times the steps to the end, whose role 1 / (1 - gamma) plays otherwise.
 
-    Below: v - e w cannot exceed the greedy policy's values, where w counts that policy's steps. Above: v + e w is at
+    Below: v - e w cannot exceed the quickest best policy's values, where w counts its steps. Above: v + e w is at
     least v* once no action can raise it, for which w must count the steps of the slowest among the nearly best actions.
     This needs every endless policy to lose without limit, which `total_reward` has made sure of.
     """
-    model, owners, policy = problem.model, problem.model.owners, step.greedy
+    model, owners, q = problem.model, problem.model.owners, problem.model.action_values(step.values, 1.0)
+    policy = graphs.quickest(model, best_pairs(problem, step, q), step.greedy)
     if (counted := _steps(problem, policy)) is None:
         return math.inf
     steps, drops = counted
-    below = (step.noise - step.low) * steps.max() / drops[policy].min()
-    q = model.action_values(step.values, 1.0)
+    below = _below(step, q[policy], steps, drops[policy])
     gains = q - step.values[owners] + step.noise + problem.rounding.unit * np.maximum(step.best[owners] - q, 0)
     each = 2 * max(float(gains.max()), 0.0)
     while (raising := gains > each * drops).any():
@@ -56,6 +56,23 @@ def _undiscounted(problem: Problem, step: Backup) -> float:
             return math.inf
         policy, (steps, drops) = changed, counted
     return float(max(below, each * steps.max()))
+
+
+def best_pairs(problem: Problem, step: Backup, q: Array) -> Array:
+    """The mask of those that only rounding sets apart from the best."""
+    return q >= step.best[problem.model.owners] - step.noise
+
+
+def shortfall(problem: Problem, step: Backup, q: Array, policy: Array) -> float:
+    """At gamma 1, the most by which following the policy can earn less than the values."""
+    with suppress(linear.Singular):
+        if (counted := _steps(problem, policy)) is not None:
+            return _below(step, q[policy], counted[0], counted[1][policy])
+    return math.inf
+
+
+def _below(step: Backup, q: Array, steps: Array, drops: Array) -> float:
+    return float((step.noise + (step.values - q).max(initial=0)) * steps.max() / drops.min())
 
 
 def _steps(problem: Problem, policy: Array) -> tuple[Array, Array] | None:

@@ -5,26 +5,28 @@ import itertools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from bellmark.core import machine
-from bellmark.core.errors import BellmarkError
+from bellmark.core.errors import BellmarkError, users_code
+from bellmark.core.files import user_path
 from bellmark.core.kernels import kernel
-from bellmark.mdp import from_table, graphs, linear, policies
+from bellmark.mdp import from_table, graphs, policies
 from bellmark.mdp.assembly import ONLY_ACTION
 from bellmark.mdp.average_reward import Classes
 from bellmark.mdp.dynamics import Array, Dynamics
-from bellmark.mdp.from_arrays import numbers
-from bellmark.mdp.model import MDP, Names
+from bellmark.mdp.from_arrays import Names, numbers
+from bellmark.mdp.model import MDP
+from bellmark.mdp.passage import Passage
 from bellmark.mdp.settings import SolveSettings
 from bellmark.mdp.solving import solve
 from bellmark.tables.settings import TableSettings
 
 END = "(end)"
+SETTLING_STEPS = 30
 
 
 class MarkovChain:
@@ -60,7 +62,7 @@ class MarkovChain:
     def read(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
         """From a transition table with no action column."""
         rewarded = issubclass(cls, MarkovRewardProcess)
-        return cls._alone(MDP(from_table.read(Path(path).expanduser(), TableSettings(**settings), rewarded=rewarded)))
+        return cls._alone(MDP(from_table.read(user_path(path), TableSettings(**settings), rewarded=rewarded)))
 
     @classmethod
     def from_env(cls, env: Any, *, env_args: Mapping[str, Any] | None = None) -> Self:
@@ -76,17 +78,18 @@ class MarkovChain:
 
     @property
     def absorbing_states(self) -> list[Any]:
-        return [self.states[index] for index in np.flatnonzero(self._absorbing).tolist()]
+        return [self.states[index] for index in np.flatnonzero(self.mdp.absorbing).tolist()]
 
     def sample(self, start: Any = None, steps: int = 1_000, seed: int | np.random.Generator | None = None) -> list[Any]:
         """The states of one walk, which stops early at an absorbing state."""
-        rng, path = np.random.default_rng(seed), [np.empty(0, np.int64)]
+        with users_code(f"The seed {seed!r:.60}"):
+            rng = np.random.default_rng(seed)
         left, state = _count(steps), int(rng.choice(len(self.states), p=self._start(start)))
-        machine.require_memory(16 * left * (not self._absorbing.any()), f"A walk of {left:,} steps", "Shorten it.")
-        path[0], piece = np.array([state]), 64
-        while left and not self._absorbing[path[-1][-1]]:
+        machine.require_memory(16 * left * (not self.mdp.absorbing.any()), f"A walk of {left:,} steps", "Shorten it.")
+        path, piece = [np.array([state])], 64
+        while left and not self.mdp.absorbing[path[-1][-1]]:
             draws = rng.random(min(left, piece))
-            path.append(_walk(self._endless, self._absorbing, path[-1][-1], draws))
+            path.append(_walk(self._endless, self.mdp.absorbing, path[-1][-1], draws))
             left, piece = left - len(draws), min(2 * piece, 1 << 20)
         return [self.states[index] for index in np.concatenate(path).tolist()]
 
@@ -107,38 +110,37 @@ class MarkovChain:
 
     def stationary(self, start: Any = None) -> Array:
         """The share of time spent in each state in the long run. It depends on `start` only if the chain can split."""
-        classes = Classes.of(self._endless)
-        matrix, firsts = classes.bordered()
-        shares = np.maximum(linear.solve(matrix.T.tocsr(), (firsts == np.arange(len(firsts))).astype(float)), 0)
-        labels = classes.labels[classes.recurrent]
+        classes, matrix = Classes.of(self._endless), self._endless.matrix
+        recurrent = classes.labels >= 0
+        labels, anchors = classes.labels[recurrent], self._busiest(classes.labels)
         weights: Array = np.ones(1)
         if labels.max() > 0:
             if start is None and self.mdp.start is None:
-                leaders = np.isin(np.arange(len(self.states)), classes.recurrent[firsts])
                 raise BellmarkError(
                     f"The chain can settle in {labels.max() + 1:,} separate sets of states, those of "
-                    f"{self.mdp.named(leaders)}, so the long run depends on the start. Give one."
+                    f"{self.mdp.named(anchors)}, so the long run depends on the start. Give one."
                 )
-            begin, rows = self._start(start), classes.matrix[classes.transient]
-            visits = linear.solve(rows[:, classes.transient].T.tocsr(), begin[classes.transient])
-            weights = np.bincount(labels, (begin + visits @ rows)[classes.recurrent])
-        result = np.zeros(len(self.states))
-        result[classes.recurrent] = shares * (weights / np.bincount(labels, shares))[labels]
-        return result
+            begin, visits = self._start(start), np.zeros(len(recurrent))
+            visits[~recurrent] = Passage(matrix, ~recurrent).visits(begin[~recurrent])
+            weights = np.bincount(labels, (begin + visits @ matrix)[recurrent])
+        # A state's share follows its visits between two visits to its class's anchor.
+        shares, between = anchors.astype(float), recurrent & ~anchors
+        shares[between] = Passage(matrix, between).visits((shares @ matrix)[between])
+        shares[recurrent] *= (weights / np.bincount(labels, shares[recurrent]))[labels]
+        return shares
 
     def absorption_chances(self, targets: Any = None) -> Array:
         """From each state, the chance of ever reaching a state or list of states; unless given, any absorbing one."""
         _, possible, certain = self._reach(targets)
-        chances, open_ = certain.astype(float), np.flatnonzero(possible & ~certain)
-        rows = self._endless.matrix[open_]
-        chances[open_] = linear.solve(rows[:, open_], rows @ chances).clip(0, 1)
+        matrix, chances, undecided = self._endless.matrix, certain.astype(float), possible & ~certain
+        chances[undecided] = Passage(matrix, undecided).totals((matrix @ chances)[undecided]).clip(max=1)
         return chances
 
     def absorption_times(self, targets: Any = None) -> Array:
         """From each state, the mean steps until the targets; infinite where they might never come."""
         goal, _, certain = self._reach(targets)
-        times, open_ = np.where(goal, 0.0, np.inf), np.flatnonzero(certain & ~goal)
-        times[open_] = linear.solve(self._endless.matrix[open_][:, open_], np.ones(len(open_)))
+        times, on_the_way = np.where(goal, 0.0, np.inf), certain & ~goal
+        times[on_the_way] = Passage(self._endless.matrix, on_the_way).totals(np.ones(on_the_way.sum()))
         return times
 
     def __repr__(self) -> str:
@@ -156,13 +158,18 @@ class MarkovChain:
     def _endless(self) -> Dynamics:
         return self.mdp.parts.dynamics.without_endings()
 
-    @functools.cached_property
-    def _absorbing(self) -> Array:
-        return ~graphs.leaves(self._endless, np.arange(len(self.states)))
+    def _busiest(self, labels: Array) -> Array:
+        """The mask of one much-visited state in each recurrent class."""
+        backward, crowd = self._endless.matrix.T, (labels >= 0).astype(float)
+        for _ in range(SETTLING_STEPS):
+            crowd = (crowd + backward @ crowd) / 2
+        order = np.argsort(-crowd, kind="stable")
+        found, places = np.unique(labels[order], return_index=True)
+        return np.bincount(order[places[found >= 0]], minlength=len(labels)) > 0
 
     def _reach(self, targets: Any) -> tuple[Array, Array, Array]:
         """The masks of the targets, of the states that might reach one, and of those that are sure to."""
-        goal = self._absorbing
+        goal = self.mdp.absorbing
         if targets is not None:
             goal = np.zeros(len(self.states), bool)
             goal[list(map(self.mdp.index, targets if isinstance(targets, list | set | range) else [targets]))] = True

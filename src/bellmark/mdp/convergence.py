@@ -21,6 +21,11 @@ class Stopping:
     max_sweeps: int | None = None
     record: bool = False
 
+    @property
+    def watched(self) -> bool:
+        """Whether the sweeps themselves are wanted, so that no shortcut may stand in for them."""
+        return self.record or self.max_sweeps is not None
+
 
 @dataclass
 class Result:
@@ -31,7 +36,7 @@ class Result:
     # Whether `max_sweeps` ended it.
     capped: bool = False
     # A policy that is as good as the values, if finding it took no extra work.
-    greedy: Array | None = None
+    policy: Array | None = None
 
 
 def remember(history: list[Array], values: Array) -> None:
@@ -49,12 +54,13 @@ def converge(problem: Problem, steps: Iterator[Backup], stopping: Stopping) -> R
             remember(history, step.values)
         if count == stopping.max_sweeps:
             return Result(step.values, bounds.error_of(problem, step), count, history, capped=True)
-        least, idle = (step.span, 0) if step.span < least else (least, idle + 1)
+        change = max(step.high, -step.low) if discounted and stopping.watched else step.span
+        least, idle = (change, 0) if change < least else (least, idle + 1)
         circling = idle > PATIENCE and least * (1 - problem.gamma if discounted else 1e-6) <= step.noise
-        if step.span <= step.noise / 2 or circling:
+        if change <= step.noise / 2 or circling:
             break
         if discounted:
-            if bounds.centred(problem, step)[1] <= tolerance:
+            if (bounds.error_of(problem, step) if stopping.watched else bounds.centred(problem, step)[1]) <= tolerance:
                 break
         elif step.span <= worth_checking:  # At gamma 1 a bound costs linear solves.
             if (error := bounds.error_of(problem, step)) <= tolerance:
@@ -66,5 +72,5 @@ def converge(problem: Problem, steps: Iterator[Backup], stopping: Stopping) -> R
         if centred_error < error:
             model = problem.model
             terminal = (np.diff(model.first_pair) == 1) & (model.lengths[step.greedy] == 0) if problem.can_end else 0
-            return Result(step.best + np.where(terminal, 0.0, shift), centred_error, count, history, greedy=step.greedy)
-    return Result(step.values, error, count, history, greedy=step.greedy if discounted else None)
+            return Result(step.best + np.where(terminal, 0.0, shift), centred_error, count, history, policy=step.greedy)
+    return Result(step.values, error, count, history, policy=step.greedy if discounted else None)

@@ -51,7 +51,7 @@ def _read(env: Any, name: str, minimize: bool) -> assembly.Parts:
             )
         with users_code(f"Reading P[state][action] of {name} as (probability, next_state, reward, terminated)"):
             listing = _listing(env)
-    return replace(assembly.from_listing(listing, minimize=minimize), time_limit=limit)
+    return replace(assembly.from_listing(listing, minimize=minimize), from_environment=True, time_limit=limit)
 
 
 def _listing(env: Any) -> Listing:

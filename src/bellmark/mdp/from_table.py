@@ -12,7 +12,7 @@ from bellmark.mdp.listing import Listing
 from bellmark.tables.reader import Table, open_table
 from bellmark.tables.settings import TableSettings
 
-# As `headers.plain` leaves them, most certain first.
+# As `headers.plain` leaves them.
 STATE = ("state", "fromstate", "statefrom", "currentstate", "sourcestate", "from", "source", "origin", "s")
 ACTION = ("action", "decision", "choice", "act", "a")
 PROBABILITY = ("probability", "transitionprobability", "prob", "proba", "chance", "pr", "p")
@@ -24,9 +24,9 @@ COLUMNS = {
         *("target", "destination", "sprime", "snext", "s'", "s2"),
     ),
     "probability": PROBABILITY,
-    "reward": ("reward", "rewards", "payoff", "profit", "r"),
+    "reward": ("reward", "rewards", "payoff", "profit", "revenue", "income", "r"),
     "cost": ("cost", "costs"),
-    "ends": ("done", "terminated", "terminal", "isterminal"),
+    "ends": ("ends", "done", "isdone", "terminated", "terminal", "isterminal"),
 }
 REQUIRED = ("state", "next_state", "probability")
 ENDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
@@ -63,28 +63,34 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
 def _endings(table: Table) -> np.ndarray:
     words, (codes,) = table.names("ends", blank="")
     for code, word in enumerate(words):
-        if word.lower() not in ENDS:
+        if _folded(word) not in ENDS:
             raise table.fault(
                 int(np.argmax(codes == code)), f"{word!r:.60} does not say whether it ends; use true or false"
             )
-    return np.array([ENDS[word.lower()] for word in words])[codes]
+    return np.array([ENDS[_folded(word)] for word in words])[codes]
 
 
 def _refuse_misspellings(table: Table, states: list[str], state: np.ndarray, successor: np.ndarray) -> None:
     """A name with no rows of its own is terminal, so a slip in one would end episodes in silence."""
     live = int(state.max()) + 1  # Names are numbered by the state column first.
-    if live == len(states):
-        return
-    terminal = {_folded(name): number for number, name in enumerate(states[live:], live)}
-    for name in states[:live]:
-        if (number := terminal.get(_folded(name))) is not None:
+    spellings: dict[str, str] = {}
+    twins = None
+    for number, typed in enumerate(states):
+        name = spellings.setdefault(_folded(typed), typed) if number < live else spellings.get(_folded(typed), typed)
+        if name != typed and number < live:
+            twins = twins or f"{name!r:.60} and {typed!r:.60}"
+        elif name != typed:
             raise table.fault(
                 int(np.argmax(successor == number)),
                 f"the next state {states[number]!r:.60} has no rows of its own, which would make it terminal, and it "
                 f"is nearly the state {name!r:.60}. Spell them alike, or give it a clearly different name",
             )
+    if twins:
+        table.notices.append(f"{twins} are spelt nearly alike, and were taken for different states.")
 
 
 def _folded(name: str) -> str:
     folded = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    if not folded.isprintable():
+        folded = "".join(filter(str.isprintable, folded))
     return re.sub(r"(?<=\d)\.0$", "", folded) if folded.endswith(".0") else folded

@@ -52,6 +52,12 @@ def towards(model: Dynamics, targets: Array, allowed: Array) -> tuple[Array, Arr
     return model.choose(np.where(targets, 1.0, scores)), reached
 
 
+def quickest(model: Dynamics, allowed: Array, otherwise: Array) -> Array:
+    """A policy of allowed pairs that heads for an ending, from the states where they can; elsewhere, `otherwise`."""
+    policy, ends = towards(model, allowed & (model.lengths == 0), allowed)
+    return np.where(ends, policy, otherwise)
+
+
 def ending(model: Dynamics, policy: Array) -> Array:
     """The policy, changed in those states from which it would never end."""
     ends = can_end(model.following(policy))
@@ -84,14 +90,19 @@ def end_components(model: Dynamics, allowed: Array) -> Components:
     return Components(labels, inside)
 
 
-def collapse(model: Dynamics, components: Components, staying: Array) -> tuple[Dynamics, Array]:
-    """The model with each set as one state, which keeps the ways out, and can also end for its `staying` reward.
+class Collapsed(NamedTuple):
+    model: Dynamics
+    # The new number of each old state.
+    numbers: Array
+    # The old number of each new pair, or -1 for one that stays in its set for good.
+    origins: Array
 
-    Also returns the new number of each old state.
-    """
+
+def collapse(model: Dynamics, components: Components, staying: Array) -> Collapsed:
+    """The model with each set as one state, which keeps the ways out, and can also end for its `staying` reward."""
     members = np.flatnonzero(components.labels >= 0)
     if not len(members):
-        return model, np.arange(model.size)
+        return Collapsed(model, np.arange(model.size), np.arange(len(model.rewards)))
     leaders = members[np.unique(components.labels[members], return_index=True)[1]]
     stand_in = np.arange(model.size)
     stand_in[members] = leaders[components.labels[members]]
@@ -103,7 +114,8 @@ def collapse(model: Dynamics, components: Components, staying: Array) -> tuple[D
     matrix = sparse.csr_array((rows.data, numbers[rows.indices], first_entry), shape=shape)
     owners = numbers[np.append(model.owners[kept], leaders)]
     order = np.argsort(owners, kind="stable")
-    return Dynamics.of(owners[order], matrix[order], np.append(model.rewards[kept], staying)[order]), numbers
+    merged = Dynamics.of(owners[order], matrix[order], np.append(model.rewards[kept], staying)[order])
+    return Collapsed(merged, numbers, np.append(kept, np.full(len(leaders), -1))[order])
 
 
 def leaves(model: Dynamics, labels: Array) -> Array:

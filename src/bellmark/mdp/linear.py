@@ -26,8 +26,7 @@ LONGEST_SEARCH = 12
 class Singular(BellmarkError):
     def __init__(self) -> None:
         super().__init__(
-            "Some states are left so rarely that 64-bit arithmetic cannot tell it from never. Lower gamma, or remove "
-            "the transitions with vanishing probabilities."
+            "Some states are left so rarely that 64-bit arithmetic cannot tell it from never. Merge them, or discount."
         )
 
 
@@ -99,7 +98,7 @@ def _iterated(matrix: Any, right: Array, gamma: float) -> Array | None:
             residual = right + gamma * (matrix @ solution) - solution
         if not abs(residual).max() < before:
             return None
-        if abs(residual).max() <= good_enough * abs(solution).max():
+        if abs(residual).max() <= good_enough * (abs(solution).max() + abs(right).max()):
             return solution
     return None
 

@@ -5,7 +5,7 @@ a policy to begin from. At gamma 1 they rely on `total_reward` having made sure 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,7 @@ from bellmark.mdp import graphs, sweeps
 from bellmark.mdp.dynamics import INDEX, Array
 from bellmark.mdp.problem import Backup, Problem
 
+Method = Callable[[Problem, Array | None], Iterator[Backup]]
 EVALUATION_SWEEPS = 20
 
 
@@ -61,7 +62,7 @@ def prioritised_sweeping(problem: Problem, start: Array | None) -> Iterator[Back
 
 
 def real_time(problem: Problem, start: Array | None) -> Iterator[Backup]:
-    """Barto, Bradtke and Singh (1995). Trials begin where the error is largest, as the bound covers every state."""
+    """Real-time dynamic programming. Trials begin where the error is largest, as the bound covers every state."""
     values, rng = _first_values(problem, start), generator(0, "trials")
     while True:
         yield (step := problem.backup(values.copy()))

@@ -4,22 +4,21 @@ import functools
 import os
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from bellmark.core.errors import BellmarkError, Notice, some_names, unknown_name
-from bellmark.mdp import assembly, from_arrays, from_gymnasium, from_table
+from bellmark.core.errors import BellmarkError, Notice, some_names, unknown_name, users_code
+from bellmark.core.files import user_path
+from bellmark.mdp import assembly, from_arrays, from_gymnasium, from_table, graphs
 from bellmark.mdp.dynamics import Array
+from bellmark.mdp.from_arrays import Names
 from bellmark.mdp.listing import Listing, Transitions
 from bellmark.tables.settings import TableSettings
 
 if TYPE_CHECKING:
     from bellmark.mdp.chains import MarkovRewardProcess
-
-Names = Sequence[Any] | None
 
 
 class MDP:
@@ -43,7 +42,7 @@ class MDP:
     @classmethod
     def read(cls, path: str | os.PathLike[str], *, minimize: bool = False, **settings: Any) -> "MDP":
         """From a transition table. The settings are `columns`, `sheet`, `encoding` and `decimal`."""
-        return cls(from_table.read(Path(path).expanduser(), TableSettings(**settings), minimize))
+        return cls(from_table.read(user_path(path), TableSettings(**settings), minimize))
 
     @classmethod
     def from_env(cls, env: Any, *, env_args: Mapping[str, Any] | None = None, minimize: bool = False) -> "MDP":
@@ -90,7 +89,9 @@ class MDP:
 
         The model holds `states`, `start`, and all that they lead to.
         """
-        listing = Listing.explore(transitions, states, None if start is None else {start: 1.0})
+        with users_code("Reading `states` as an iterable of names, and `start` as one name,"):
+            known, chances = dict.fromkeys(states), None if start is None else {start: 1.0}
+        listing = Listing.explore(transitions, known, chances)
         if not listing.states:
             raise BellmarkError("Give the states, or a start state from which to find them.")
         return cls(assembly.from_listing(listing, minimize=minimize))
@@ -105,6 +106,12 @@ class MDP:
         model = self.parts.dynamics
         ahead = model.expected((np.arange(model.size) < len(self.states)).astype(float))
         return np.bincount(model.owners, (ahead > 0) | (model.rewards != 0))[: len(self.states)] > 0
+
+    @functools.cached_property
+    def absorbing(self) -> Array:
+        """The mask of the dynamics' states that no action leaves, which is how an array writes a terminal one."""
+        model = self.parts.dynamics
+        return np.bincount(model.owners, graphs.leaves(model, np.arange(model.size))) == 0
 
     @functools.cached_property
     def is_terminal(self) -> Array:
@@ -167,7 +174,9 @@ class MDP:
 
     @functools.cached_property
     def _action_numbers(self) -> dict[Any, int]:
-        return _numbered(self.actions)
+        # A world's named actions also go by the numbers that its environment takes.
+        named = self.parts.from_environment and all(isinstance(name, str) for name in self.actions)
+        return _numbered(range(len(self.actions)) if named else ()) | _numbered(self.actions)
 
 
 def _numbered(names: Sequence[Any]) -> dict[Any, int]:

@@ -1,7 +1,7 @@
 """A user's policy, in any of its forms, as a chance for each of a model's pairs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from bellmark.core.errors import BellmarkError
+from bellmark.core.files import user_path
 from bellmark.mdp import from_table
 from bellmark.mdp.assembly import ROUNDED_SUM
 from bellmark.mdp.dynamics import Array, Dynamics
 from bellmark.mdp.from_arrays import numbers
 from bellmark.mdp.model import MDP
-from bellmark.mdp.problem import Rounding, mean_rewards
+from bellmark.mdp.problem import Rounding, largest, mean_rewards
 from bellmark.tables.reader import open_table
-from bellmark.tables.settings import TableSettings
 from bellmark.tables.writer import as_typed
 
 COLUMNS = {
@@ -24,6 +24,7 @@ COLUMNS = {
     "action": (*from_table.ACTION, "policy", "greedyaction"),
     "probability": from_table.PROBABILITY,
 }
+CHANGING = "This policy changes from step to step, and only a fixed one can be evaluated."
 FORMS = '"uniform", a table file, a dict by state, one action for each state, or a (states, actions) array of chances'
 
 
@@ -32,10 +33,12 @@ def chances(mdp: MDP, policy: Any) -> Array:
     if isinstance(policy, str) and policy.lower() == "uniform":
         weights = 1 / np.diff(model.first_pair)[model.owners]
     elif isinstance(policy, str | os.PathLike):
-        weights = _from_file(mdp, Path(policy).expanduser())
+        weights = _from_file(mdp, user_path(policy))
     elif isinstance(policy, Mapping):
         weights = _from_dict(mdp, policy)
     else:
+        if (schedule := getattr(policy, "schedule", None)) is not None and (schedule != schedule[0]).any():
+            raise BellmarkError(CHANGING)
         weights = _from_array(mdp, getattr(policy, "policy", policy))
     weights[ending] = 1
     for pair in np.flatnonzero(~(weights >= 0))[:1]:
@@ -60,7 +63,7 @@ def process_under(mdp: MDP, policy: Any) -> tuple[Dynamics, Rounding]:
     rewards, cancelled = mean_rewards(mixing @ model.rewards, mixing @ abs(model.rewards), np.bincount(owners))
     terms = int((np.bincount(owners, model.lengths[taken]) + np.bincount(owners)).max())
     process = Dynamics.of(np.arange(model.size), mixing @ model.matrix, rewards)
-    return process, Rounding(max(terms, rounding.terms), rounding.cancelled + cancelled)
+    return process, Rounding(max(terms, rounding.terms), largest(rewards), rounding.cancelled + cancelled)
 
 
 def _from_dict(mdp: MDP, policy: Mapping[Any, Any]) -> Array:
@@ -74,7 +77,11 @@ def _from_dict(mdp: MDP, policy: Mapping[Any, Any]) -> Array:
 
 
 def _from_array(mdp: MDP, policy: Any) -> Array:
-    if not hasattr(policy, "__len__") or len(policy) != len(mdp.states):
+    if sparse.issparse(policy):
+        policy = policy.toarray()
+    elif isinstance(policy, Collection) and not isinstance(policy, np.ndarray):
+        policy = list(policy)
+    if not (isinstance(policy, list) or np.ndim(policy)) or len(policy) != len(mdp.states):
         raise BellmarkError(f"A policy for these {len(mdp.states):,} states is {FORMS}.")
     if isinstance(policy[0], list | np.ndarray):
         table = numbers(policy, "A policy's chances")
@@ -90,11 +97,9 @@ def _from_array(mdp: MDP, policy: Any) -> Array:
 
 
 def _from_file(mdp: MDP, path: Path) -> Array:
-    with open_table(path, COLUMNS, ("state", "action"), TableSettings(), context=("state",)) as table:
+    with open_table(path, COLUMNS, ("state", "action"), None, context=("state",)) as table:
         if "action_at_step_2" in table.header:
-            raise BellmarkError(
-                f"The policy in {path} changes from step to step, and only a fixed one can be evaluated."
-            )
+            raise BellmarkError(CHANGING)
 
         def places(column: str, find: Any) -> Array:
             names, (codes,) = table.names(column, blank="" if column == "action" else None)

@@ -22,8 +22,10 @@ class Rounding(NamedTuple):
 
     # The most terms in any sum behind one action value.
     terms: int
+    # The size of the largest reward.
+    reward: float
     # The most reward that cancelled in taking any pair's mean.
-    cancelled: float = 0.0
+    cancelled: float
 
     @property
     def unit(self) -> float:
@@ -31,7 +33,8 @@ class Rounding(NamedTuple):
 
     def of(self, values: Array, backed_up: Array) -> float:
         # A reward that matters is at most |q| + |v|, so a huge penalty on an action not taken costs no accuracy.
-        return self.unit * (largest(backed_up) + 2 * largest(values) + self.cancelled)
+        size = largest(values)
+        return self.unit * (min(self.reward, largest(backed_up) + size) + size + self.cancelled)
 
 
 class Backup(NamedTuple):

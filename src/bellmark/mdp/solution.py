@@ -4,14 +4,15 @@ import functools
 import itertools
 import math
 import os
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bellmark.core import files, machine
 from bellmark.core.errors import BellmarkError
-from bellmark.mdp import total_reward
+from bellmark.core.files import user_path
+from bellmark.mdp import graphs
 from bellmark.mdp.average_reward import SAME_GAIN
 from bellmark.mdp.convergence import Result
 from bellmark.mdp.dynamics import Array
@@ -41,10 +42,15 @@ class Solution:
         later: Array | None = None,
         schedule: Array | None = None,
         evaluated: bool = False,
+        recorded: Callable[[int], "Solution"] | None = None,
     ) -> None:
-        """`later` is what next states are worth, if not the values; `schedule` the solver's own pairs for each step."""
+        """`later` is what next states are worth, if not the values; `schedule` the solver's own pairs for each step.
+
+        `recorded` solves again, keeping so many sweeps.
+        """
         self.mdp, self.settings, self.evaluated = mdp, settings, evaluated
         self._result, self._later, self._schedule = result, result.values if later is None else later, schedule
+        self._recorded = recorded
         self._sign = -1.0 if settings.minimize else 1.0
         self.method, self.iterations = settings.method, result.iterations
         self.error_bound = float(result.error_bound)
@@ -127,10 +133,16 @@ class Solution:
         return dict(zip(self.mdp.actions_in(state), values.tolist(), strict=False))
 
     def after(self, sweeps: int) -> "Solution":
-        """The recorded values after so many sweeps, with the policy that is greedy on them."""
+        """The values after so many sweeps, with the policy that is greedy on them. Unless recorded, they are redone."""
+        if not isinstance(sweeps, int | np.integer) or sweeps < 0:
+            raise BellmarkError(f"Sweeps are counted from 0, so there is none after {sweeps!r:.60}.")
+        if self.settings.average or self._recorded is None:
+            raise BellmarkError("This solution has no sweeps of values.")
         history = self._result.history
-        if not history or self.settings.average or sweeps < 0:
-            raise BellmarkError("That sweep was not recorded. Solve with record=True, and count sweeps from 0.")
+        if not history or (sweeps >= len(history) and self._result.capped):
+            return self._recorded(int(sweeps)).after(sweeps)
+        if self.settings.horizon and sweeps > self.settings.horizon:
+            raise BellmarkError(f"A horizon of {self.settings.horizon:,} takes only that many sweeps.")
         values = history[min(sweeps, len(history) - 1)]
         bound = largest(values - self._result.values) + self.error_bound
         result = Result(values, bound, min(sweeps, len(history) - 1), capped=True)
@@ -186,7 +198,7 @@ class Solution:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .csv, .tsv, .xlsx or .json."""
-        file = Path(path).expanduser()
+        file = user_path(path)
         if file.suffix.lower() == ".json":
             files.write_json(file, self.to_json())
         else:
@@ -230,7 +242,7 @@ class Solution:
         if self._schedule is not None:
             return self._schedule[0]
         if self.settings.gamma == 1 and not self.settings.horizon:
-            return total_reward.finishing(model, self.tied, abs(self._result.values) <= self._margin)
+            return graphs.quickest(model, self.tied, model.choose(self._scores))
         return model.choose(self._scores, self._noise)
 
     def _action_names(self, pairs: Array) -> Array:

@@ -1,9 +1,9 @@
 """`solve`: from a model and a criterion to the method that suits them, and on to the solution."""
 
+import functools
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,17 @@ import numpy as np
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, Notice
+from bellmark.core.files import user_path
 from bellmark.mdp import average_reward, finite_horizon, graphs, linear, methods, policies, total_reward
 from bellmark.mdp.accelerated import accelerated
 from bellmark.mdp.convergence import Result, Stopping, converge
-from bellmark.mdp.dynamics import Array
 from bellmark.mdp.model import MDP
 from bellmark.mdp.problem import Problem
 from bellmark.mdp.settings import SolveSettings
 from bellmark.mdp.solution import Solution
 from bellmark.tables.formats import SUFFIXES
 
-METHODS = {
+METHODS: dict[str, methods.Method] = {
     "policy-iteration": methods.policy_iteration,
     "modified-policy-iteration": methods.modified_policy_iteration,
     "value-iteration": methods.value_iteration,
@@ -71,14 +71,14 @@ def solve(
         result, later, rule = average_reward.solve(problem, stopping, start)
         schedule = rule[None]
     elif problem.gamma == 1:
-        result = _total(mdp, problem, asked, stopping, start, evaluating)
+        result = total_reward.solve(problem, METHODS[str(asked.method)], stopping, start, mdp.named)
     else:
         result = converge(problem, METHODS[str(asked.method)](problem, start), stopping)
-        if asked.method == "accelerated" and result.greedy is not None:
-            schedule = result.greedy[
-                None
-            ]  # It saves a pass over the model, whose only gain is a tidy choice among ties.
-    solution = Solution(mdp, asked, result, later, schedule if policy is None else None, evaluated=policy is not None)
+    # With a discount, the solution's own pass over the model only tidies the choice among ties. Large models skip it.
+    if result.policy is not None and (problem.gamma == 1 or asked.method == "accelerated"):
+        schedule = result.policy[None]
+    recorded = functools.partial(_recorded, mdp, gamma=gamma, policy=policy, start_policy=start_policy, **settings)
+    solution = Solution(mdp, asked, result, later, schedule if policy is None else None, policy is not None, recorded)
     solution.notices += _shortfall(result, asked)
     if policy is not None and problem.gamma == 1 and not (asked.horizon or asked.average):
         solution.notices += _idling(mdp, problem)
@@ -102,7 +102,7 @@ def open_model(model: Any, env_args: Mapping[str, Any] | None = None, **table_se
 def _names_a_table(name: str) -> bool:
     if Path(name).suffix.lower() in SUFFIXES:
         return True
-    return not user_code.names_a_file(name) and os.path.exists(Path(name).expanduser())  # noqa: PTH110
+    return not user_code.names_a_file(name) and os.path.exists(user_path(name))  # noqa: PTH110
 
 
 def check_criterion(asked: SolveSettings) -> None:
@@ -133,14 +133,10 @@ def _method(asked: SolveSettings, size: int, evaluating: bool) -> str:
     return by_solving if size <= linear.FACTORISED_UP_TO else "accelerated"
 
 
-def _total(
-    mdp: MDP, problem: Problem, asked: SolveSettings, stopping: Stopping, start: Array | None, evaluating: bool
-) -> Result:
-    posed, numbers = total_reward.well_posed(problem, mdp.named, evaluating)
-    if posed.model is not problem.model:
-        start = None  # Its pairs are not the collapsed model's.
-    result = converge(posed, METHODS[str(asked.method)](posed, start), stopping)
-    return replace(result, values=result.values[numbers], history=[values[numbers] for values in result.history])
+def _recorded(mdp: MDP, sweeps: int, **arguments: Any) -> Solution:
+    more: dict[str, Any] = {"record": True} if arguments.get("horizon") else {"record": True, "max_sweeps": sweeps}
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        return solve(mdp, **arguments | more)
 
 
 def _shortfall(result: Result, asked: SolveSettings) -> list[str]:
@@ -156,10 +152,7 @@ def _shortfall(result: Result, asked: SolveSettings) -> list[str]:
 
 
 def _idling(mdp: MDP, problem: Problem) -> list[str]:
-    # A state that no action leaves is just how an array writes a terminal one.
-    model = mdp.parts.dynamics
-    absorbing = np.bincount(model.owners, graphs.leaves(model, np.arange(model.size))) == 0
-    endless = ~np.isfinite(graphs.steps_to(problem.model, absorbing))
-    return [
-        f"The policy never ends from {mdp.named(endless)}, but collects nothing in the long run."
-    ] * endless.any().item()
+    endless = ~np.isfinite(graphs.steps_to(problem.model, mdp.absorbing))
+    if not endless.any():
+        return []
+    return [f"The policy never ends from {mdp.named(endless)}, but collects nothing in the long run."]

@@ -53,7 +53,7 @@ def pruned(
     best: Array,
     greedy: Array,
 ) -> None:
-    """A synchronous sweep that tries `greedy` first, and skips the pairs that cannot beat it (Hastings 1976).
+    """A synchronous sweep that tries `greedy` first, and skips the pairs that cannot beat it.
 
     `known` is (ceilings, rise): no pair's value is above its ceiling plus the rise. It keeps the ceilings up to date.
     """

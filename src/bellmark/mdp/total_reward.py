@@ -10,22 +10,41 @@ from dataclasses import replace
 import numpy as np
 
 from bellmark.core.errors import BellmarkError
-from bellmark.mdp import average_reward, graphs
-from bellmark.mdp.convergence import Stopping
-from bellmark.mdp.dynamics import Array, Dynamics
+from bellmark.mdp import average_reward, bounds, graphs
+from bellmark.mdp.convergence import Result, Stopping, converge
+from bellmark.mdp.dynamics import Array
+from bellmark.mdp.methods import Method
 from bellmark.mdp.problem import Problem
 
 MEND = "Use a gamma below 1, a horizon or the average reward."
 
 
-def well_posed(problem: Problem, name: Callable[[Array], str], evaluating: bool) -> tuple[Problem, Array]:
-    """An equivalent problem that the methods can solve, and each state's number in it. `name` lists a mask's states."""
-    idle = _idle_loops(problem.model)
-    model, numbers = graphs.collapse(problem.model, idle, np.zeros(idle.labels.max() + 1))
-    problem = replace(problem, model=model)
+def solve(
+    problem: Problem, method: Method, stopping: Stopping, start: Array | None, name: Callable[[Array], str]
+) -> Result:
+    """`name` lists the states in a mask."""
+    model = problem.model
+    idle = graphs.end_components(model, model.rewards == 0)
+    merged, numbers, origins = graphs.collapse(model, idle, np.zeros(idle.labels.max() + 1))
+    posed = replace(problem, model=merged)
+    _check_total_exists(posed, lambda mask: name(mask[numbers]))
+    result = converge(posed, method(posed, start if merged is model else None), stopping)
+    policy = _policy(posed, result, origins < 0, max(stopping.tolerance, min(result.error_bound, 1e-6)))
+    if merged is not model:
+        # Within a loop, steer to the state that has the chosen way out; or keep to the loop, if that is the choice.
+        chosen = origins[policy]
+        targets = idle.inside & (chosen < 0)[numbers[model.owners]]
+        targets[chosen[chosen >= 0]] = True
+        policy, _ = graphs.towards(model, targets, idle.inside)
+    history = [values[numbers] for values in result.history]
+    return replace(result, values=result.values[numbers], history=history, policy=policy)
+
+
+def _check_total_exists(problem: Problem, name: Callable[[Array], str]) -> None:
+    model = problem.model
     if (found := _best_loop(problem)) is not None:
         loop, gains = found
-        states = name(loop[numbers])
+        states = name(loop)
         raise BellmarkError(
             f"At gamma 1 the total is unbounded: the loop through {states} gains on every lap and never ends. {MEND}"
             if gains
@@ -33,27 +52,28 @@ def well_posed(problem: Problem, name: Callable[[Array], str], evaluating: bool)
             f"cancel without settling. {MEND}"
         )
     if not (ends := graphs.can_end(model)).all():
-        who = "the policy never ends" if evaluating else "no policy ever ends"
-        raise BellmarkError(f"At gamma 1 the total is unbounded: {who} from {name(~ends[numbers])}. {MEND}")
-    return problem, numbers
+        who = "the policy never ends" if len(model.rewards) == model.size else "no policy ever ends"
+        raise BellmarkError(f"At gamma 1 the total is unbounded: {who} from {name(~ends)}. {MEND}")
 
 
-def finishing(model: Dynamics, tied: Array, worthless: Array) -> Array:
-    """A policy of tied pairs that ends, or else settles in a loop that pays nothing among the `worthless` states.
+def _policy(problem: Problem, result: Result, stays: Array, allowance: float) -> Array:
+    """The policy that the bound vouches for, unless it rests where one that provably does as well would finish.
 
-    Any tied action keeps the value for one step, but a policy made of them may dither for ever and collect nothing.
+    Actions that tie to within the bound are not enough: a policy made of them can lose that much at every step.
     """
-    policy, ends = graphs.towards(model, tied & (model.lengths == 0), tied)
-    if ends.all():
-        return policy
-    owners = model.owners
-    resting = graphs.end_components(model, (model.rewards == 0) & tied & (worthless & ~ends)[owners]).inside
-    settling, settles = graphs.towards(model, resting, tied)
-    return np.where(ends, policy, np.where(settles, settling, model.choose(tied.astype(float))))
-
-
-def _idle_loops(model: Dynamics) -> graphs.Components:
-    return graphs.end_components(model, model.rewards == 0)
+    model, step = problem.model, problem.backup(result.values)
+    q = model.action_values(result.values, 1.0)
+    best = bounds.best_pairs(problem, step, q)
+    policy = graphs.quickest(model, best, step.greedy)
+    resting = stays & (np.diff(model.first_pair) > 1)[model.owners]
+    if resting[policy].any():
+        finishing = graphs.quickest(model, best & ~resting, policy)
+        if (
+            resting[finishing].sum() < resting[policy].sum()
+            and bounds.shortfall(problem, step, q, finishing) <= allowance
+        ):
+            return finishing
+    return policy
 
 
 def _best_loop(problem: Problem) -> tuple[Array, bool] | None:

@@ -3,13 +3,13 @@
 import math
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
 
 from bellmark.core.errors import BellmarkError
+from bellmark.core.files import user_path
 from bellmark.mdp.listing import Layout
 from bellmark.mdp.model import MDP
 from bellmark.mdp.solution import Solution
@@ -26,10 +26,11 @@ LABELLED_SIDE, ARROWED_SIDE = 21, 60
 def draw(subject: Any, path: str | os.PathLike[str], sweeps: Sequence[int] = ()) -> None:
     """Saves a .png, .svg or .pdf of a solution, or the state diagram of a small model or chain.
 
-    Each of `sweeps` adds a panel with the values after that many, from a solution that recorded them.
+    Each of `sweeps` adds a panel with the values after that many.
     """
-    out = Path(path).expanduser()
+    out = user_path(path)
     figures.check_suffix(out)
+    sweeps = np.ravel(sweeps).tolist()
     mdp, solution = open_model(subject), subject if isinstance(subject, Solution) else None
     if solution is None and (sweeps or not fits_a_diagram(mdp)):
         raise BellmarkError(f"Only a small model can be drawn unsolved, and this is {mdp}. Draw its solution.")

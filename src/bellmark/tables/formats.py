@@ -5,6 +5,7 @@ import glob
 import io
 import itertools
 import json
+import math
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,6 +28,8 @@ SPARE_CELLS = 4
 HEAD_CHARACTERS = 100_000
 # Fills a row added to text. If it does not arrive, an open quote has swallowed the end, which DuckDB lets pass.
 LAST_ROW = "~"
+# Begins a cell that the file held as a number, so that no guess about decimal marks applies to it.
+NUMBER = "\x01"
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Source:
     records: Callable[[], Iterator[tuple[int, Sequence[str]]]] | None
     # Whether "1.234" might be a thousand and more, as where semicolons stand between the cells.
     continental: bool = False
+    has_quotes: bool = False
     notices: list[str] = field(default_factory=list)
 
 
@@ -69,9 +73,16 @@ def decode(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
     import charset_normalizer
 
     content = path.read_bytes()
-    found = encoding or getattr(charset_normalizer.from_bytes(content).best(), "encoding", None)
-    if found is None:
-        raise BellmarkError(f"{path} is not text. A table is one of {', '.join(SUFFIXES)}, named for what it is.")
+    # It ranks readings by how much they look like prose, which short names never do. So it is told to keep them all.
+    readings = [] if encoding else list(charset_normalizer.from_bytes(content, threshold=math.inf))
+
+    def standing(reading: Any) -> tuple[bool, bool]:
+        names = reading.could_be_from_charset
+        return "utf_8" in names and b"\0" not in content[:8], "cp1252" in names and reading.chaos <= readings[
+            0
+        ].chaos + 0.1
+
+    found = encoding or (max(readings, key=standing).encoding if readings else "utf_8")
     try:
         with io.TextIOWrapper(io.BytesIO(content), found) as file:
             text = file.read().removeprefix("\ufeff")
@@ -119,7 +130,7 @@ def _delimited(text: str, wanted: Wanted, scratch: Path, delimiters: str = DELIM
                 yield index + 2 + before, record
                 before = reader.line_num
 
-    return Source(header, scan, parameters, cells, "line", records, continental=delimiter == ";")
+    return Source(header, scan, parameters, cells, "line", records, delimiter == ";", '"' in body)
 
 
 def _typed(rows: Iterable[Sequence[Any]], wanted: Wanted, scratch: Path, unit: str, first: int = 1) -> Source:
@@ -127,6 +138,8 @@ def _typed(rows: Iterable[Sequence[Any]], wanted: Wanted, scratch: Path, unit: s
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
     source = _delimited(text.getvalue(), wanted, scratch, ",")
+    # No cell can spill over here, so one under a blank heading is just a note.
+    source.header = [*source.header, *[""] * (len(source.cells) - len(source.header) - 1)]
     lines = source.records
     assert lines is not None
     source.unit, source.records = unit, lambda: ((number + first - 1, cells) for number, cells in lines())
@@ -135,7 +148,7 @@ def _typed(rows: Iterable[Sequence[Any]], wanted: Wanted, scratch: Path, unit: s
 
 def _as_text(value: Any) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return NUMBER + repr(value).removesuffix(".0")
     text = "" if value is None else str(value)
     return re.sub(r"\r\n|[\r\n]", " ", text) if "\n" in text or "\r" in text else text
 
@@ -166,7 +179,7 @@ def _workbook(path: Path, wanted: Wanted, sheet: str | None) -> list[list[Any]]:
 
 def _json_rows(path: Path, text: str) -> Iterable[Sequence[Any]]:
     """The header and rows of a list of records, of one record on each line, or of an object of columns."""
-    decoder, blank, values, end = json.JSONDecoder(parse_int=str), re.compile(r"\s*"), [], 0
+    decoder, blank, values, end = json.JSONDecoder(), re.compile(r"\s*"), [], 0
     try:
         while (start := blank.match(text, end).end()) < len(text):  # type: ignore[union-attr]
             value, end = decoder.raw_decode(text, start)
@@ -203,7 +216,9 @@ def _parquet(path: Path, database: Any) -> Source:
     columns = database.execute(f"select * from {scan} limit 0", parameters).description
     cells = [
         # A column of whole numbers with a gap in it is often saved as floats.
-        rf"regexp_replace(#{place}::varchar, '\.0$', '')" if str(kind) in ("FLOAT", "DOUBLE") else f"#{place}::varchar"
+        rf"'{NUMBER}' || regexp_replace(#{place}::varchar, '\.0$', '')"
+        if str(kind).startswith(("FLOAT", "DOUBLE", "DECIMAL"))
+        else f"#{place}::varchar"
         for place, (_, kind, *_) in enumerate(columns, 1)
     ]
     return Source([name for name, *_ in columns], scan, parameters, cells, "row", None)

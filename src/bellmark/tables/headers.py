@@ -11,7 +11,7 @@ ROWS_SEARCHED = 100
 
 def plain(name: str) -> str:
     """A heading without its letter case, spacing, punctuation, bracketed unit, or a leading or trailing "id"."""
-    letters = re.sub(r"[^\w']|_", "", re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", name.casefold().replace("′", "'")))
+    letters = re.sub(r"[^\w']|_", "", re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", re.sub("[′’]", "'", name.casefold())))
     return re.sub(r"^id(?=.)|(?<=.)id$", "", letters.lstrip("'"))
 
 
@@ -22,13 +22,14 @@ class Wanted:
     synonyms: Mapping[str, Sequence[str]]
     required: Sequence[str]
     mapped: Mapping[str, str]
+    can_map: bool = True
 
     def __post_init__(self) -> None:
         for name in self.mapped.keys() - self.synonyms.keys():
             raise unknown_name("column", name, self.synonyms)
 
     def candidates(self, cells: Sequence[str]) -> dict[str, list[int]]:
-        """For each of our columns that the row names, the places that name it best."""
+        """For each of our columns that the row names, the places that might be it."""
         cells, plains = [cell.strip() for cell in cells], [plain(cell) for cell in cells]
         found = {
             name: _places(cells, heading.strip()) or _places(plains, plain(heading) or heading)
@@ -36,8 +37,11 @@ class Wanted:
         }
         taken = {place for places in found.values() for place in places}
         free = ["" if place in taken else heading for place, heading in enumerate(plains)]
+        # In a header that uses our own names, a column such as "source" is just another column.
+        ours = sum(plain(name) in free for name in self.required) >= 2
         for name in self.synonyms.keys() - self.mapped.keys():
-            found[name] = next((places for word in self.synonyms[name] if (places := _places(free, word))), [])
+            like = [place for place, heading in enumerate(free) if heading in self.synonyms[name]]
+            found[name] = (ours and _places(free, plain(name))) or like
         return {name: found[name] for name in self.synonyms if found[name]}
 
     def search(self, rows: Iterable[Sequence[str]]) -> tuple[tuple[bool, int, int], int]:
@@ -69,10 +73,9 @@ class Wanted:
         has = f"Its columns are {some_names(headings, len(headings), 12)}." if headings else "It is empty."
         if name in self.mapped:
             return BellmarkError(f"{source} has no column {self.mapped[name]!r}. {has}")
-        return BellmarkError(
-            f"{source} has no {name} column. {has} Name it in the header, or map it with --column {name}=HEADING "
-            f'(columns={{"{name}": "HEADING"}} in Python).'
-        )
+        mapping = f', or map it with --column {name}=HEADING (columns={{"{name}": "HEADING"}} in Python)'
+        mend = f" Name it in the header{mapping * self.can_map}." if headings else ""
+        return BellmarkError(f"{source} has no {name} column. {has}{mend}")
 
 
 def _places(cells: Sequence[str], word: str) -> list[int]:

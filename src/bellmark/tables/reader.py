@@ -18,7 +18,7 @@ from bellmark.tables.headers import Wanted
 from bellmark.tables.numbers import SPACES, typed_number, undecorated
 from bellmark.tables.settings import TableSettings
 
-BLANKS = SPACES + "\t\n\u3000\u200b"
+BLANKS = SPACES + "\t\n\u3000\u200b" + formats.NUMBER
 LINES_NAMED = 6
 
 
@@ -27,13 +27,14 @@ def open_table(
     path: Path,
     synonyms: Mapping[str, Sequence[str]],
     required: Sequence[str],
-    settings: TableSettings,
+    settings: TableSettings | None,
     context: Sequence[str] = (),
 ) -> Iterator["Table"]:
-    """A message about a row quotes its `context` columns."""
+    """A message about a row quotes its `context` columns. `settings` is None where the user can give none."""
     import duckdb
 
-    wanted = Wanted(synonyms, required, settings.columns)
+    wanted = Wanted(synonyms, required, settings.columns if settings else {}, can_map=settings is not None)
+    settings = settings or TableSettings()
     try:
         with tempfile.TemporaryDirectory() as scratch:
             options: dict[str, Any] = {"threads": machine.cores(), "temp_directory": scratch}
@@ -44,8 +45,12 @@ def open_table(
                     yield Table(str(path), source, wanted, database, settings.decimal, context)
                 except duckdb.InvalidInputException as error:
                     raise _malformed(path, source, error) from None
+                except BellmarkError as error:  # A wrong guess at the encoding may be the cause.
+                    raise BellmarkError(" ".join([str(error), *source.notices])) from None
     except OSError as error:
         raise BellmarkError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except RuntimeError as error:
+        raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
     except (duckdb.Error, csv.Error) as error:
         raise BellmarkError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
 
@@ -67,6 +72,10 @@ class Table:
         self._places, self._decimal = wanted.places(name, source.header), decimal
         self._context = [column for column in context if column in self._places]
         texts = {column: _trimmed(source.cells[place]) for column, place in self._places.items()}
+        if source.has_quotes:  # DuckDB takes them for text when more than one space comes first.
+            texts = {column: rf"""regexp_replace({text}, '^"(.+)"$', '\1')""" for column, text in texts.items()}
+        for column, place in self._places.items():
+            texts[f"{column} is a number"] = f"starts_with({source.cells[place]}, '{formats.NUMBER}')"
         spare = source.cells[len(source.header) :]
         texts["spare"] = _trimmed(f"concat({', '.join(spare)})") if spare else "null"
         selected = ", ".join(f'{text} as "{column}"' for column, text in texts.items())
@@ -121,8 +130,11 @@ class Table:
                 return plain
         readings = []
         for column in columns:
-            cleaned = f"""(select {undecorated(f'"{column}"')} as cell from cells)"""
-            readings.append([self._doubles(typed_number("cell", mark), cleaned) for mark in ".,"])
+            cleaned = f"""(select {undecorated(f'"{column}"')} as cell, "{column} is a number" as held from cells)"""
+            ways = (
+                f"case when held then try_cast(cell as double) else {typed_number('cell', mark)} end" for mark in ".,"
+            )
+            readings.append([self._doubles(way, cleaned) for way in ways])
         point, comma = np.array(readings).transpose(1, 0, 2)
         if self._decimal:
             point = comma = point if self._decimal == "." else comma
@@ -182,7 +194,7 @@ class Table:
 
 
 def _trimmed(cell: str) -> str:
-    return f"nullif(trim({cell}, '{BLANKS}'), '')"
+    return f"nullif(nfc_normalize(trim({cell}, '{BLANKS}')), '')"
 
 
 def _malformed(path: Path, source: formats.Source, error: Exception) -> BellmarkError:

@@ -74,7 +74,7 @@ def blackjack(natural: bool = True) -> World:
             start[state] = start.get(state, 0.0) + CHANCES[shown] * CHANCES[one] * CHANCES[other] * chance
     listing = Listing.explore(transitions, itertools.product(CHANCES, range(FIRST_CHOICE, BUST), (0, 1)), start)
     seen = [(1, BUST, 0) if s == END else (s[0], BEST, 1) if s[1] == NATURAL else s for s in listing.states]
-    return World(listing, 1.0, lambda state: _picture(*seen[state]), seen, _space(FIRST_CHOICE))
+    return World(listing, 1.0, functools.partial(_picture, seen), seen, _space(FIRST_CHOICE))
 
 
 class LastingDeck(gym.Env[tuple[int, int, int], int]):
@@ -113,7 +113,7 @@ class LastingDeck(gym.Env[tuple[int, int, int], int]):
         return self._observation(), reward, True, False, self._info()
 
     def render(self) -> Any:
-        return None if self.render_mode is None else _picture(*self._observation())
+        return None if self.render_mode is None else _picture([self._observation()], 0)
 
     def state_dict(self) -> dict[str, list[int]]:
         return {place: list(cards) for place, cards in self._cards.items()}
@@ -144,7 +144,8 @@ def _space(least_total: int) -> gym.Space:
     return spaces.Tuple([spaces.Discrete(10, start=1), totals, spaces.Discrete(2)])
 
 
-def _picture(shown: int, total: int, soft: int) -> np.ndarray:
+def _picture(observations: list[tuple[int, int, int]], state: int) -> np.ndarray:
+    shown, total, soft = observations[state]
     if total == BUST:
         return pictures.bars(("The hand is over", 0))
     dealer = with_card(EMPTY, shown)[0]

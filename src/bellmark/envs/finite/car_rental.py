@@ -39,12 +39,13 @@ def car_rental() -> World:
         (rent - MOVING_COST * abs(moved)[:, None, None]).ravel(),
         start=np.array([cars == (10, 10) for cars in states], float),
     )
-
-    def picture(index: int) -> np.ndarray:
-        return pictures.bars(*((f"Site {n}: {cars} cars", cars / CAPACITY) for n, cars in enumerate(states[index], 1)))
-
     space = gym.spaces.Tuple([gym.spaces.Discrete(CAPACITY + 1) for _ in range(2)])
-    return World(listing, 0.9, picture, states, space, first_action=-MOST_MOVED)
+    return World(listing, 0.9, _picture, states, space, first_action=-MOST_MOVED)
+
+
+def _picture(state: int) -> np.ndarray:
+    counts = enumerate(divmod(state, CAPACITY + 1), 1)
+    return pictures.bars(*((f"Site {site}: {cars} cars", cars / CAPACITY) for site, cars in counts))
 
 
 def _day(requests: float, returns: float) -> tuple[np.ndarray, np.ndarray]:

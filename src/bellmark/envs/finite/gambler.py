@@ -1,8 +1,10 @@
 """The gambler's problem: stake on coin flips until the goal or ruin."""
 
+import functools
 from collections.abc import Iterator
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from bellmark.envs.finite import pictures
@@ -25,6 +27,8 @@ def gambler(
 
     start = dict.fromkeys(range(1, goal), 1 / (goal - 1))
     listing = Listing.explore(transitions, range(goal + 1), start, range(least, goal // 2 + 1))
-    return World(
-        listing, 1.0, lambda capital: pictures.bars((f"Capital {capital}", capital / goal)), first_action=least
-    )
+    return World(listing, 1.0, functools.partial(_picture, goal), first_action=least)
+
+
+def _picture(goal: int, capital: int) -> np.ndarray:
+    return pictures.bars((f"Capital {capital}", capital / goal))

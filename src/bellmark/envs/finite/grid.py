@@ -1,5 +1,6 @@
 """The rules that every grid shares."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -78,7 +79,7 @@ def grid_world(
     colours[(rewards > step_reward) | (kinds == GOAL)] = pictures.GOOD
     colours[((rewards < step_reward) & (kinds != GOAL)) | np.isin(kinds, [TRAP, CLIFF])] = pictures.BAD
     colours[kinds == WALL] = pictures.INK
-    return World(listing, gamma, lambda state: pictures.grid(colours, *place[state]), *_seen(observe, kinds, place))
+    return World(listing, gamma, functools.partial(pictures.grid, colours, place), *_seen(observe, kinds, place))
 
 
 def _seen(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import reading
+from bellmark.core.files import reading, user_path
 from bellmark.tables.formats import decode
 
 FLOOR, WALL, START, GOAL, TRAP, CLIFF = ".#SGXC"
@@ -28,7 +28,7 @@ def read_map(source: str | Path | Sequence[str]) -> Map:
     """From a file's name, a text of several lines, or a list of rows."""
     name = "The map"
     if isinstance(source, Path) or (isinstance(source, str) and "\n" not in source):
-        name, path = str(source), Path(source).expanduser()
+        name, path = str(source), user_path(source)
         with reading(path):
             if path.stat().st_size > 10 * MOST_CELLS or not path.is_file():
                 raise BellmarkError(f"{path} is not a map of at most {MOST_CELLS:,} cells.")

@@ -10,8 +10,9 @@ GOOD, BAD, WIND = (134, 239, 172), (252, 165, 165), (191, 219, 254)
 WIDTH, HEIGHT = 480, 160
 
 
-def grid(colours: np.ndarray, row: int, column: int) -> np.ndarray:
-    """`colours` is (rows, columns, 3), and the agent is at the given cell."""
+def grid(colours: np.ndarray, places: np.ndarray, state: int) -> np.ndarray:
+    """`colours` is (rows, columns, 3). `places` holds each state's row and column."""
+    row, column = places[state]
     side = int(np.clip(640 // max(colours.shape[:2]), 1, 48))
     picture = colours.repeat(side, 0).repeat(side, 1)
     if side >= 8:
