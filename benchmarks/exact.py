@@ -78,6 +78,7 @@ def write_table(path, rows, seed):
     query = """select 'state ' || s as state, 'action ' || a as action, 'state ' || t as next_state, p as probability,
         round(r, 4) as reward from columns"""
     with duckdb.connect() as database:
+        database.execute("set enable_progress_bar = false")
         database.register("columns", columns)
         database.sql(query).write_csv(str(path))
 

@@ -14,8 +14,8 @@ FAST_MIXING, TRIAL_SWEEPS = 0.8, 3
 # The share of its residual that an evaluation leaves: a rough one while the policy is still changing a lot.
 ROUGH, FINE = 0.03, 1e-6
 KRYLOV_ITERATIONS = 15
-# A round that leaves more than this share of the span is crawling.
-CRAWL = 0.8
+# Policy iteration often needs only a few rounds. After those, one that leaves this share of the span is crawling.
+PLAIN_ROUNDS, CRAWL = 4, 0.8
 OUTWARD_EVERY = 8
 MOST_EFFORT, IDLE_ROUNDS_PER_EFFORT = 6, 25
 
@@ -68,7 +68,7 @@ def _with_krylov(problem: Problem, pruning: Pruning, values: Array) -> Iterator[
     crawling, effort = False, 0
     while effort <= MOST_EFFORT:
         yield (step := pruning.backup(values))
-        crawling = crawling or (len(spans) > 1 and step.span > CRAWL * spans[-1])
+        crawling = crawling or (len(spans) >= PLAIN_ROUNDS and step.span > CRAWL * spans[-1])
         spans.append(step.span)
         idle_rounds = len(spans) - 1 - int(np.argmin(spans))
         values, policy = step.best, step.greedy

@@ -149,7 +149,7 @@ def _sparse_copy(transitions: Any) -> sparse.csr_array:
 
 
 def _compressed(table: Array, rows: Array) -> sparse.csr_array:
-    """These rows of a dense table as CSR. SciPy's own conversion takes ten times as long."""
+    """These rows of a dense table as CSR, on all cores and with no temporary arrays."""
     counts = np.empty(len(rows), np.int64)
     _count.over(len(rows), table, rows, counts)
     assembly.check_entries(counts.sum())
