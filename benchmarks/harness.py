@@ -75,6 +75,8 @@ def rate_after(run, step):
 
 def row(label, values, unit=""):
     """Prints every seed's figure, and returns their median."""
-    shown = ["not reached" if math.isinf(value) else f"{value:,.1f}" for value in (statistics.median(values), *values)]
-    print(f"  {label}: median {shown[0]}{unit} ({'; '.join(shown[1:])})", flush=True)
+    shown = [
+        "not reached" if math.isinf(value) else f"{value:,.1f}{unit}" for value in (statistics.median(values), *values)
+    ]
+    print(f"  {label}: median {shown[0]} ({'; '.join(shown[1:])})", flush=True)
     return statistics.median(values)

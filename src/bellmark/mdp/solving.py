@@ -147,7 +147,7 @@ def _shortfall(result: Result, asked: SolveSettings) -> list[str]:
         if result.capped
         else "64-bit arithmetic can prove no more for values of this size over so many steps"
     )
-    bound = f"the error is at most {result.error_bound:.2g}" if np.isfinite(result.error_bound) else "no bound is known"
+    bound = f"the error bound is {result.error_bound:.3g}" if np.isfinite(result.error_bound) else "no bound is known"
     return [f"{cause}: {bound}, and the tolerance was {asked.tolerance:g}."]
 
 

@@ -188,9 +188,8 @@ class Table:
         return self._database.execute(f'select "{column}" from cells where rowid = ?', [int(row)]).fetchone()[0]
 
     def _doubles(self, expression: str, rows: str) -> np.ndarray:
-        return self._database.execute(f"select coalesce({expression}, 'nan') as value from {rows}").fetchnumpy()[
-            "value"
-        ]
+        query = f"select coalesce({expression}, 'nan') as value from {rows}"
+        return self._database.execute(query).fetchnumpy()["value"]
 
 
 def _trimmed(cell: str) -> str:
