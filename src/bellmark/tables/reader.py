@@ -50,7 +50,9 @@ def open_table(
     except OSError as error:
         raise BellmarkError(f"Cannot read {path}: {error.strerror or error}.") from None
     except RuntimeError as error:
-        raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
+        if str(error) == "Query interrupted":  # What DuckDB makes of Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
     except (duckdb.Error, csv.Error) as error:
         raise BellmarkError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
 
