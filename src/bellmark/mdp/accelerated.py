@@ -44,7 +44,8 @@ def accelerated(problem: Problem, start: Array | None) -> Iterator[Backup]:
     else:
         values = problem.evaluate(methods.first_policy(problem, start))
     yield from _with_krylov(problem, pruning, values)
-    yield from methods.policy_iteration(problem, pruning.greedy)
+    # The last resort: exact evaluations, with a sweep outward from the news between them.
+    yield from methods.policy_iteration(problem, pruning.greedy, lambda step: _swept(problem, step, outward=True)[1])
 
 
 def _while_mixing_fast(problem: Problem, pruning: Pruning) -> Generator[Backup, None, Array]:

@@ -34,13 +34,19 @@ def in_place_value_iteration(problem: Problem, start: Array | None) -> Iterator[
         sweeps.in_place(problem.model, problem.gamma, values, order, step.greedy)
 
 
-def policy_iteration(problem: Problem, start: Array | None) -> Iterator[Backup]:
+def policy_iteration(
+    problem: Problem, start: Array | None, look_ahead: Callable[[Backup], Array] | None = None
+) -> Iterator[Backup]:
+    """`look_ahead` proposes a policy that has seen further than one step. The greedy one follows if it was tried."""
     policy, tried = first_policy(problem, start), set()
     # An action gives way only to one that is better by more than rounding, and no policy is tried twice.
     while (name := hash(policy.tobytes())) not in tried:
         tried.add(name)
         yield (step := problem.backup(problem.evaluate(policy)))
         policy = usable(problem, np.where(step.best - step.values > step.noise / 2, step.greedy, policy))
+        if look_ahead and hash(policy.tobytes()) not in tried:
+            further = usable(problem, look_ahead(step))
+            policy = policy if hash(further.tobytes()) in tried else further
 
 
 def modified_policy_iteration(problem: Problem, start: Array | None) -> Iterator[Backup]:
