@@ -73,6 +73,12 @@ def find_recipe(env: Any, arguments: Mapping[str, Any] | None = None) -> Recipe:
     return Recipe(code.name, code.value, arguments, code=code.digest)
 
 
+def close_env(env: Any) -> None:
+    if hasattr(env, "close"):
+        with users_code("The environment's close"):
+            env.close()
+
+
 def _find_spec(name: str) -> Any:
     module, _, env_id = name.rpartition(":")
     if module:

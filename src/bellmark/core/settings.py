@@ -8,6 +8,11 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, Validat
 from bellmark.core.errors import BellmarkError, unknown_name
 
 
+def bad_value(error: ValidationError) -> BellmarkError:
+    fault = error.errors()[0]
+    return BellmarkError(f"Bad value {fault['input']!r:.200} for {fault['loc'][0]}: {fault['msg']}.")
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
@@ -22,8 +27,7 @@ class Settings(BaseModel):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise BellmarkError(f"Bad value {fault['input']!r} for {fault['loc'][0]}: {fault['msg']}.") from None
+            raise bad_value(error) from None
 
     def typed(self) -> dict[str, Any]:
         """The settings that were given, as opposed to left to a preset, as JSON values."""

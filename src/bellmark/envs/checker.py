@@ -11,10 +11,10 @@ from gymnasium import spaces
 
 from bellmark.core import tagged
 from bellmark.core.errors import BellmarkError
-from bellmark.core.recipe import find_recipe
+from bellmark.core.recipe import close_env, find_recipe
 from bellmark.core.seeding import draw_seed
 from bellmark.envs.atari_settings import Pipeline
-from bellmark.envs.local_pool import close_env, own_state, saves_own_state
+from bellmark.envs.local_pool import own_state, saves_own_state
 from bellmark.envs.outputs import StepWriter, call_reset, call_step
 from bellmark.envs.pool import EnvFault
 from bellmark.envs.source import EnvSource, open_source

@@ -9,6 +9,7 @@ import numpy as np
 
 from bellmark.core.errors import BellmarkError, users_code
 from bellmark.core.protocols import State
+from bellmark.core.recipe import close_env
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs.outputs import StepWriter, call_reset, call_step
 from bellmark.envs.pool import EnvFault, Step
@@ -125,12 +126,6 @@ class LocalPool:
             total_reward += step.rewards.item(index)
         same_place = np.array_equal(row, saved["observation"]) and np.array_equal(mask, saved["mask"])
         return same_place and total_reward == journal.total_reward
-
-
-def close_env(env: Any) -> None:
-    if hasattr(env, "close"):
-        with users_code("The environment's close"):
-            env.close()
 
 
 def without_standard_wrappers(env: Any) -> Any:

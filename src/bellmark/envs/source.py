@@ -14,10 +14,10 @@ from gymnasium.vector.utils import iterate
 
 from bellmark.core import machine, tagged
 from bellmark.core.errors import BellmarkError
-from bellmark.core.recipe import Recipe, find_recipe
+from bellmark.core.recipe import Recipe, close_env, find_recipe
 from bellmark.envs import atari, identity
 from bellmark.envs.atari_settings import Pipeline
-from bellmark.envs.local_pool import LocalPool, close_env, own_state, without_standard_wrappers
+from bellmark.envs.local_pool import LocalPool, own_state, without_standard_wrappers
 from bellmark.envs.outputs import call_reset, find_mask
 from bellmark.envs.pool import EnvFault, Pool
 from bellmark.envs.spaces import space_to_json

@@ -8,9 +8,9 @@ from gymnasium.vector.utils import iterate
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.protocols import State
+from bellmark.core.recipe import close_env
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs.codecs import MASK_KEY
-from bellmark.envs.local_pool import close_env
 from bellmark.envs.outputs import StepWriter, call_reset, call_step, find_mask
 from bellmark.envs.pool import EnvFault, Step
 

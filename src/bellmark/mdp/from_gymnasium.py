@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from bellmark.core.errors import BellmarkError, users_code
-from bellmark.core.recipe import find_recipe
+from bellmark.core.recipe import close_env, find_recipe
 from bellmark.mdp import assembly
 from bellmark.mdp.listing import Layout, Listing
 
@@ -27,7 +27,7 @@ def read(env: Any, arguments: Mapping[str, Any] | None = None, minimize: bool = 
         try:
             return _read(env, recipe.name, minimize)
         finally:
-            getattr(env, "close", lambda: None)()
+            close_env(env)
     return _read(env, type(getattr(env, "unwrapped", env)).__name__, minimize)
 
 

@@ -58,12 +58,16 @@ def quickest(model: Dynamics, allowed: Array, otherwise: Array) -> Array:
     return np.where(ends, policy, otherwise)
 
 
+def heading_for_an_end(model: Dynamics) -> Array:
+    return towards(model, model.lengths == 0, np.ones(len(model.rewards), bool))[0]
+
+
 def ending(model: Dynamics, policy: Array) -> Array:
     """The policy, changed in those states from which it would never end."""
     ends = can_end(model.following(policy))
     if ends.all():
         return policy
-    return np.where(ends, policy, towards(model, model.lengths == 0, np.ones(len(model.rewards), bool))[0])
+    return np.where(ends, policy, heading_for_an_end(model))
 
 
 def end_components(model: Dynamics, allowed: Array) -> Components:

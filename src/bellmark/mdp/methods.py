@@ -97,7 +97,7 @@ def linear_programming(problem: Problem, start: Array | None) -> Iterator[Backup
 def first_policy(problem: Problem, start: Array | None) -> Array:
     model = problem.model
     if start is None and problem.gamma == 1:
-        return graphs.towards(model, model.lengths == 0, np.ones(len(model.rewards), bool))[0]
+        return graphs.heading_for_an_end(model)
     return model.choose(model.rewards) if start is None else usable(problem, start)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import ConfigDict, ValidationError, validate_call
 
 from bellmark.core.errors import BellmarkError, unknown_name
+from bellmark.core.settings import bad_value
 from bellmark.mdp.listing import Listing
 
 METADATA = {"render_modes": ["rgb_array"], "render_fps": 4}
@@ -170,8 +171,7 @@ def environment(define: Callable[..., World]) -> Callable[..., FiniteEnv]:
             plain = all(isinstance(value, int | float) for value in arguments.values())
             world = (shared if plain else checked)(**arguments)
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise BellmarkError(f"Bad value {fault['input']!r:.60} for {fault['loc'][0]}: {fault['msg']}.") from None
+            raise bad_value(error) from None
         return FiniteEnv(world, world.digest, render_mode)
 
     make.metadata = METADATA  # type: ignore[attr-defined]
