@@ -2,11 +2,12 @@
 
 import sys
 
-from benchmarks import atari, classic, exact
+from benchmarks import atari, classic, exact, tabular
 from benchmarks.harness import describe_machine
 
 SUITES = (
     *(exact.sparse, exact.dense, exact.tables),
+    *(tabular.taxi, tabular.traces, tabular.car, tabular.cliff, tabular.defaults),
     *(classic.cartpole, classic.until, classic.puckworld),
     *(atari.nature, atari.pong, atari.sticky, atari.games, atari.unseen),
 )

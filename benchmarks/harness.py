@@ -61,9 +61,9 @@ def peer(script, *words, limit=None):
 
 
 @contextmanager
-def trained(env, *words):
+def trained(env, *words, algorithm="dqn"):
     with tempfile.TemporaryDirectory() as folder:
-        yield bellmark("train", "dqn", env, *words, "--out", folder)
+        yield bellmark("train", algorithm, env, *words, "--out", folder)
 
 
 def rate_after(run, step):

@@ -230,3 +230,69 @@ class Chatty(Drift):
         print("a word from Python")
         os.write(1, b"a word from native code\n")
         return super().reset(seed=seed)
+
+
+class Restaurants(gym.Env):
+    """One choice among eight. All are good, and the last is best."""
+
+    observation_space = spaces.Discrete(1)
+    action_space = spaces.Discrete(8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, 2.0 if action == 7 else 1.0, True, False, {}
+
+
+class Corridor(gym.Env):
+    """Either action leads one cell on. The last step pays 1, and ends the episode or cuts it short in cell `cut_in`."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, length=4, cut_in=None):
+        self.length, self.cut_in, self.observation_space = length, cut_in, spaces.Discrete(length + 1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell = 0
+        return 0, {}
+
+    def step(self, action):
+        self.cell += 1
+        over, cut = self.cell == self.length, self.cut_in is not None
+        return self.cut_in if over and cut else self.cell, float(over), over and not cut, over and cut, {}
+
+
+class Recorder(gym.Wrapper):
+    """Appends each (observation, action, reward, next observation, terminated, truncated) to `steps`."""
+
+    def __init__(self, env, steps):
+        super().__init__(env)
+        self._steps = steps
+
+    def reset(self, **arguments):
+        self._last, info = self.env.reset(**arguments)
+        return self._last, info
+
+    def step(self, action):
+        result = self.env.step(action)
+        self._steps.append((self._last, action, result[1], result[0], *result[2:4]))
+        self._last = result[0]
+        return result
+
+
+class Casino(Restaurants):
+    """Action 0 enters a room in which every bet loses 0.1 on average. The others leave."""
+
+    observation_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.inside = False
+        return super().reset(seed=seed)[0], {"action_mask": np.arange(8) < 2}
+
+    def step(self, action):
+        reward, over = self.np_random.normal(-0.1) if self.inside else 0.0, self.inside or action != 0
+        self.inside = True
+        return 1, reward, over, False, {"action_mask": np.ones(8, bool)}

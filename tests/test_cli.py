@@ -31,6 +31,8 @@ def run(tmp_path_factory):
     [
         (["train"], [Budget, RunOptions]),
         (["train", "dqn"], [Budget, RunOptions, bm.DQN]),
+        (["train", "linear-sarsa"], [Budget, RunOptions, bm.LinearSarsa]),
+        (["train", "td-lambda"], [bm.TDLambda]),
         (["eval"], [EvaluationSettings]),
     ],
 )
@@ -48,7 +50,7 @@ def test_every_command_takes_json(name, command):
     assert "--json" in command(name, "--help").out
 
 
-@pytest.mark.parametrize("words", [["--help"], ["train", "dqn", "--help"], ["list"], ["check", "CartPole-v1"]])
+@pytest.mark.parametrize("words", [["--help"], ["train", "dqn", "sarsa", "--help"], ["list"], ["check", "CartPole-v1"]])
 def test_light_commands_import_neither_torch_nor_numba(words):
     script = f"import sys, bellmark.cli as c; c.run({words}); sys.exit(bool({{'torch', 'numba'}} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

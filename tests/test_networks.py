@@ -10,7 +10,6 @@ from bellmark.deep.inputs import Inputs
 from bellmark.deep.networks import Convolutions
 from bellmark.deep.statistics import RunningMoments
 from bellmark.envs.codecs import ObservationCodec
-from bellmark.exploration.epsilon_greedy import epsilon_greedy
 
 
 def image_inputs(shape, stack=1, differences=False):
@@ -62,15 +61,6 @@ def test_flat_weights_give_the_modules_own_output(channels_last):
     module = torch.nn.Sequential(torch.nn.Conv2d(3, 4, (2, 3)), torch.nn.Flatten(), torch.nn.Linear(48, 2))
     network, images = FlatNetwork(module, channels_last), torch.rand(2, 3, 5, 5)
     torch.testing.assert_close(network(network.named(network.flatten()), images), module(images))
-
-
-def test_epsilon_greedy_shares_ties_and_exploration_among_legal_actions():
-    count = 40_000
-    values = np.tile(np.float32([9, 5, 5, 0, 1]), (count, 1))
-    masks = np.tile([False, True, True, True, True], (count, 1))
-    actions = epsilon_greedy(values, masks, 0.2, np.random.default_rng(0).random((count, 2)))
-    np.testing.assert_allclose(np.bincount(actions) / count, [0, 0.45, 0.45, 0.05, 0.05], atol=0.008)
-    assert epsilon_greedy(values * np.nan, masks, 0.0, np.zeros((count, 2))).min() == 1
 
 
 def test_layers_are_built_as_written():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from probes import OneState
 
+from bellmark.core.protocols import Leg
 from bellmark.deep.dqn import DQNLearner
 from bellmark.deep.dqn_plan import plan
 from bellmark.deep.dqn_settings import DQN
@@ -27,7 +28,7 @@ def resolved(preset, env=OneState, **typed):
 def learner(preset, env=OneState, steps=0, **typed):
     with closing(DQNLearner(*resolved(preset, env, replay_size=2000, **typed))) as made:
         while made.steps < steps:
-            made.advance(0)
+            made.advance(Leg(0))
         yield made
 
 
@@ -63,9 +64,9 @@ def test_target():
     with learner("nature2015", warmup_steps=0, hidden=4) as made:
         start = made.state()["tensors"]["online"]
         while made.report()["updates"] < 2_499:
-            made.advance(0)
+            made.advance(Leg(0))
         assert np.array_equal(made.state()["tensors"]["target"], start)
-        made.advance(0)
+        made.advance(Leg(0))
         tensors = made.state()["tensors"]
         assert made.steps == 10_000
         assert np.array_equal(tensors["target"], tensors["online"])
@@ -85,8 +86,8 @@ def test_loss(preset, gradient):
 def test_optimiser(preset):
     with learner(preset, OneState(limit=1, also_terminate=True), warmup_steps=4) as made:
         before = made.state()["tensors"]["online"]
-        made.advance(0)
-        made.advance(1)
+        made.advance(Leg(0))
+        made.advance(Leg(1))
         tensors = made.state()["tensors"]
     summed = 32 * tensors["first"].astype(float) / 0.05
     step = -2.5e-4 * summed / np.sqrt(0.05 * summed**2 - (0.05 * summed) ** 2 + 0.01)
@@ -102,7 +103,7 @@ def test_batch_and_replay(preset, warmup):
     with learner(preset, steps=warmup) as made:
         assert made.report()["updates"] == 0
         while made.steps < warmup + 100:
-            made.advance(0)
+            made.advance(Leg(0))
         assert made.report()["updates"] == 25
 
 
@@ -128,7 +129,7 @@ def test_reward_and_discount(preset, learned):
 def test_life_lost(preset, stops):
     with learner(preset, "BreakoutNoFrameskip-v4", envs=1, warmup_steps=10_000) as made:
         while not made.episodes:
-            made.advance(0)
+            made.advance(Leg(0))
         columns, end = made.rings["replay"].columns, made.rings["replay"].end
     assert columns["terminal"].sum() == stops
     assert (columns["previous"][:end] < 0).sum() == 2

@@ -8,7 +8,9 @@ from bellmark.core.version import VERSION
 
 if TYPE_CHECKING:
     from bellmark.api import Interrupted, evaluate, load, train
-    from bellmark.deep.dqn_settings import DQN
+    from bellmark.classic.algorithms import *  # noqa: F403
+    from bellmark.deep.dqn_settings import DQN, DeepTD
+    from bellmark.envs.recorded import Episodes
     from bellmark.mdp.chains import MarkovChain, MarkovRewardProcess
     from bellmark.mdp.model import MDP
     from bellmark.mdp.solution import Solution
@@ -23,6 +25,8 @@ __all__ = [
     "MDP",
     "Agent",
     "BellmarkError",
+    "DeepTD",
+    "Episodes",
     "Evaluation",
     "Interrupted",
     "MarkovChain",
@@ -37,7 +41,7 @@ __all__ = [
 ]
 
 _MODULE_OF = {
-    "DQN": "deep.dqn_settings",
+    "Episodes": "envs.recorded",
     "Agent": "runs.agents",
     "Evaluation": "runs.evaluation",
     "MDP": "mdp.model",
@@ -50,14 +54,22 @@ _MODULE_OF = {
 }
 
 
+def _settings_modules() -> dict[str, str]:
+    """Each algorithm's settings class, such as Sarsa or DQN, goes by its own name here."""
+    from bellmark.registry import ALGORITHMS
+
+    return {name: module for module, name in (entry.settings.split(":") for entry in ALGORITHMS.values())}
+
+
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
+    module = _MODULE_OF.get(name) or (_settings_modules().get(name) if name[0].isupper() else None)
+    if module is None:
         raise AttributeError(f"module 'bellmark' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"bellmark.{_MODULE_OF[name]}"), name)
+    return getattr(importlib.import_module(f"bellmark.{module}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted({*__all__, *_settings_modules()})
 
 
 importlib.import_module("bellmark.envs.worlds")  # So that gymnasium.make knows our ids after `import bellmark`.

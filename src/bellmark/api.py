@@ -4,21 +4,22 @@ import os
 import signal
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bellmark import seeds as seed_runs
 from bellmark import training
 from bellmark.core import user_code
-from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError, unknown_name
-from bellmark.core.files import reading, user_path
+from bellmark.core.files import user_path
 from bellmark.core.settings import AlgorithmSettings
-from bellmark.registry import find_algorithm
+from bellmark.given import load_agent, open_given
+from bellmark.registry import find_algorithm, make_agent
 from bellmark.runs import evaluation
 from bellmark.runs.agents import Agent
 from bellmark.runs.budget import Budget
 from bellmark.runs.evaluation import CapWarning, Evaluation
-from bellmark.runs.folder import agent_path
+from bellmark.runs.folder import seed_folders
 from bellmark.runs.options import EvaluationSettings, RunOptions
 from bellmark.runs.progress import Display
 
@@ -28,7 +29,7 @@ PathLike = str | os.PathLike[str]
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped training. `agent` is what it had learned, which matters most to a run without a folder."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Any) -> None:
         super().__init__("Training was interrupted; this exception's `agent` is what it had learned.")
         self.agent = agent
 
@@ -42,6 +43,7 @@ def train(
     minutes: float | None = None,
     until: float | None = None,
     seed: int = 0,
+    seeds: int | None = None,
     out: PathLike | None = None,
     preset: str | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -50,14 +52,16 @@ def train(
     device: str = "cpu",
     progress: bool | None = None,
     **settings: Any,
-) -> Agent:
-    """Trains until the first budget is met, and returns the run's agent.
+) -> Any:
+    """Trains until the first budget is met, and returns the run's agent; or with `seeds`, a list of them.
 
     Args:
         algorithm: A name such as "dqn", or its settings, such as `DQN(n_step=3)`.
         env: A Gymnasium id, "file.py:Name", a class or function that makes one, or an instance to deep-copy.
+            Prediction also takes recorded `Episodes`, or a table of them.
         steps, episodes, minutes, until: The budgets, over the whole run. With none, the preset's applies.
         seed: Fixes everything random in the run.
+        seeds: Make this many runs in parallel, with seeds from 0, in `out/seed-0` and so on.
         out: The run folder. Repeating the call continues its run. Without one, nothing is saved.
         preset: Where unset settings come from; by default, the one that suits the environment's spaces.
         env_args: Keyword arguments for making the environment.
@@ -82,24 +86,26 @@ def train(
         algorithm.updated(**settings),
         env,
         Budget(steps=steps, episodes=episodes, minutes=minutes, until=until),
-        RunOptions(seed=seed, preset=preset, device=device, **options),
+        RunOptions(seed=seed, seeds=seeds, preset=preset, device=device, **options),
         dict(env_args or {}),
         network,
         None if start_from is None else user_path(start_from),
         None if out is None else user_path(out),
     )
     with Display(progress) as display:
-        outcome = training.run(request, display, started).outcome
-    agent = _make_agent(outcome.agent, network)
-    if outcome.signal == signal.SIGINT:
-        raise Interrupted(agent)
-    if outcome.signal is not None:
-        signal.raise_signal(outcome.signal)  # The run is saved; now the signal does what it would have done.
-    return agent
+        group = seed_runs.run(request, display, started)
+    code = open_given(request.typed).get("features") if network is None else user_code.resolve(network)
+    agents = [make_agent(sitting.outcome.agent, code) for sitting in group.sittings]
+    trained = agents if seeds is not None else agents[0]
+    if group.signal == signal.SIGINT:
+        raise Interrupted(trained)
+    if group.signal is not None:
+        signal.raise_signal(group.signal)  # The run is saved; now the signal does what it would have done.
+    return trained
 
 
 def evaluate(
-    agent: Agent | PathLike,
+    agent: Agent | Sequence[Agent] | PathLike,
     env: Any = None,
     *,
     episodes: int | None = None,
@@ -108,28 +114,24 @@ def evaluate(
     max_steps: int | None = None,
     env_args: Mapping[str, Any] | None = None,
 ) -> Evaluation:
-    """Plays fresh episodes: 100 unless given, or 30 games of Atari. Without `env`, in the agent's own environment."""
+    """Plays fresh episodes: 100 unless given, or 30 games of Atari. Without `env`, in the agent's own environment.
+
+    For a list of agents, or the folder of several seeds, the returns are their means and `runs` has each one's result.
+    """
     settings = EvaluationSettings(episodes=episodes, seed=seed, protocol=protocol, max_steps=max_steps)
     if isinstance(agent, str | os.PathLike):
-        agent = load(agent)
-    result = evaluation.evaluate(agent, agent.interface.open(env, env_args), settings)
-    assert result is not None
+        agent = [load(run) for run in seed_folders(user_path(agent))] or load(agent)
+    agents: Any = agent if isinstance(agent, Sequence) else [agent]
+    results = [evaluation.evaluate(one, one.interface.open(env, env_args), settings) for one in agents]
+    played = [result for result in results if result is not None]
+    if not played:
+        raise BellmarkError("There is no agent to evaluate in an empty list.")
+    result = Evaluation.of_seeds(played) if isinstance(agent, Sequence) else played[0]
     if result.cap_notice:
         warnings.warn(result.cap_notice, CapWarning, stacklevel=2)
     return result
 
 
-def load(path: PathLike, network: Any = None) -> Agent:
-    """Opens an agent file, or a run folder's. An agent with a network of your own needs that `network` again."""
-    file = agent_path(user_path(path))
-    record = AgentRecord.read(file)
-    with reading(file):
-        try:
-            return _make_agent(record, network)
-        except BellmarkError as error:
-            raise BellmarkError(f"Cannot load {file}. {error}") from error.__cause__
-
-
-def _make_agent(record: AgentRecord, network: Any) -> Agent:
-    agent_class = find_algorithm(record.description["algorithm"]).part("agent")
-    return agent_class(record, None if network is None else user_code.resolve(network))
+def load(path: PathLike, network: Any = None, features: Any = None) -> Agent:
+    """Opens an agent file, or a run folder's. An agent with a network or features of your own needs them again."""
+    return load_agent(path, features if network is None else network)

@@ -10,8 +10,10 @@ from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError, import_extra
 from bellmark.core.files import reading
 from bellmark.core.fingerprints import data_digest
+from bellmark.core.protocols import Notify
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.envs.source import open_source
+from bellmark.given import open_given
 from bellmark.registry import find_algorithm
 from bellmark.runs import folder as run_folder
 from bellmark.runs.budget import Budget
@@ -43,21 +45,28 @@ class Sitting:
     out: Path | None
 
 
-def run(request: Request, display: Display, started: float) -> Sitting:
-    algorithm, options = find_algorithm(request.typed.algorithm), request.options
+def prepare(request: Request, notify: Notify) -> Setup:
+    """Opens all that the request names."""
+    options = request.options
     if options.tensorboard:
         if request.out is None and not request.default_out:
             raise BellmarkError("TensorBoard's files go in the run folder, so tensorboard needs out.")
         import_extra("tensorboard", "tensorboard")
-    setup = Setup(
+    return Setup(
         open_source(request.env, request.env_args),
         options.seed,
         options.device,
-        display.notice,
+        notify,
         None if request.network is None else user_code.resolve(request.network),
         None if request.start_from is None else AgentRecord.read(run_folder.agent_path(request.start_from)),
+        open_given(request.typed),
     )
-    identity = _identity(request, setup)
+
+
+def run(request: Request, display: Display, started: float, setup: Setup | None = None) -> Sitting:
+    algorithm, options = find_algorithm(request.typed.algorithm), request.options
+    setup = setup or prepare(request, display.notice)
+    identity = identity_of(request, setup)
     out = request.out or (run_folder.default_folder(identity) if request.default_out else None)
     with ExitStack() as stack:
         stored = None if out is None else stack.enter_context(run_folder.claim(out, identity))
@@ -82,7 +91,7 @@ def run(request: Request, display: Display, started: float) -> Sitting:
         return Sitting(Driver(learner, selection, budget, plan.horizon, files, display, started).run(), out)
 
 
-def _identity(request: Request, setup: Setup) -> dict[str, Any]:
+def identity_of(request: Request, setup: Setup) -> dict[str, Any]:
     """All that must stay the same for a command to continue a run."""
     weights = None
     if setup.start_from is not None:
@@ -95,4 +104,5 @@ def _identity(request: Request, setup: Setup) -> dict[str, Any]:
         "typed": request.typed.typed(),
         "network": setup.network and {"name": setup.network.name, "code": setup.network.digest},
         "starting_weights": weights,
+        **{name: {"code": given.digest} for name, given in setup.given.items()},
     }

@@ -15,7 +15,7 @@ from bellmark.core.version import VERSION
 BAD_INPUT = 2
 
 
-def build() -> App:
+def build(arguments: Sequence[str]) -> App:
     app = App(
         name="bellmark",
         help="Reinforcement learning in minutes on a laptop, with answers that can be checked and nothing lost.",
@@ -23,7 +23,7 @@ def build() -> App:
         default_parameter=Parameter(negative_iterable=(), negative_none=(), json_list=False, json_dict=False),
         result_action="return_int_as_exit_code_else_zero",
     )
-    app.command(train.build())
+    app.command(train.build(arguments))
     app.command(agents.evaluate, name="eval")
     app.command(agents.watch)
     app.command(agents.plot)
@@ -35,7 +35,7 @@ def build() -> App:
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        return build()(arguments, exit_on_error=False, print_error=False)
+        return build(arguments)(arguments, exit_on_error=False, print_error=False)
     except (BellmarkError, CycloptsError) as error:
         complain(str(error))
         return BAD_INPUT

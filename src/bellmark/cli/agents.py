@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
-from bellmark.cli.flags import EnvArgs, Json, Network, OtherEnv, RunOrFile, parse_env_args
+from bellmark.cli.flags import EnvArgs, Json, OtherEnv, OwnCode, RunOrFile, parse_env_args
 from bellmark.cli.output import answer, stdout_kept_clear
 from bellmark.runs.options import EvaluationSettings
 
@@ -20,24 +20,31 @@ def evaluate(
     *,
     env: OtherEnv = None,
     env_args: EnvArgs = None,
-    network: Network = None,
+    network: OwnCode = None,
     settings: Annotated[EvaluationSettings | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
-    """Score an agent on fresh episodes."""
+    """Score an agent on fresh episodes, or the agents of several seeds."""
     from bellmark import api
+    from bellmark.core.files import user_path
+    from bellmark.runs.folder import seed_folders
 
     with stdout_kept_clear(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=api.CapWarning)  # It is part of the answer below.
-        agent = api.load(run, network)
-        result = api.evaluate(agent, env, env_args=parse_env_args(env_args), **(settings.typed() if settings else {}))
+        agents = [api.load(folder, network) for folder in seed_folders(user_path(run))]
+        agent = agents[0] if agents else api.load(run, network)
+        result = api.evaluate(
+            agents or agent, env, env_args=parse_env_args(env_args), **(settings.typed() if settings else {})
+        )
     low, high = result.interval
     data = {"mean": result.mean, "interval": [low, high], "gamma": agent.gamma, **vars(result)}
-    spread = f"95% interval {low:,.5g} to {high:,.5g}" if len(result.returns) > 1 else "no interval from one episode"
+    data["runs"] = [{"mean": one.mean, "interval": one.interval, "returns": one.returns} for one in result.runs]
+    unit, each = ("seed", f" of {result.episodes // len(agents):,} episodes each") if agents else ("episode", "")
+    spread = f"95% interval {low:,.5g} to {high:,.5g}" if len(result.returns) > 1 else f"no interval from one {unit}"
     answer(
         as_json,
         data,
-        f"Mean return {result.mean:,.5g} over {len(result.returns):,} episodes ({spread}).",
+        f"Mean return {result.mean:,.5g} over {len(result.returns):,} {unit}s{each} ({spread}).",
         f"Returns are undiscounted; the agent was trained with gamma {agent.gamma}.",
         result.cap_notice,
         *(_atari_lines(result.atari) if result.atari else ()),
@@ -71,7 +78,7 @@ def watch(
     seed: Annotated[int, Parameter(help="Fixes the episodes.", validator=validators.Number(gte=0))] = 0,
     env: OtherEnv = None,
     env_args: EnvArgs = None,
-    network: Network = None,
+    network: OwnCode = None,
     as_json: Json = False,
 ) -> None:
     """Watch an agent play, in a window or as a GIF or MP4."""
@@ -96,12 +103,17 @@ def watch(
 
 
 def plot(
-    *runs: Annotated[Path, Parameter(help="One or more run folders.", required=True)],
+    *runs: Annotated[Path, Parameter(help="One or more run folders, or folders of seeds.", required=True)],
     out: Annotated[
         Path | None, Parameter(help="A .png, .svg or .pdf. Unless given, curve.png in the first run.")
     ] = None,
-    metric: Annotated[str, Parameter(help="A name in metrics.jsonl, such as loss, value or length.")] = "return",
-    against: Annotated[Literal["steps", "seconds", "episodes"], Parameter(help="The horizontal axis.")] = "steps",
+    metric: Annotated[
+        str | None, Parameter(help="A name in metrics.jsonl. Unless given, the return and any exact checks.")
+    ] = None,
+    against: Annotated[
+        Literal["steps", "seconds", "episodes"] | None,
+        Parameter(help="The horizontal axis. Unless given, steps; or episodes, if they were the budget."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Draw learning curves."""

@@ -8,7 +8,7 @@ import gymnasium as gym
 from bellmark.cli.flags import Env, EnvArgs, Json, parse_env_args
 from bellmark.cli.output import answer, complain, stdout_kept_clear
 from bellmark.envs.worlds import WORLDS
-from bellmark.registry import ALGORITHMS
+from bellmark.registry import ALGORITHMS, GROUPS
 
 
 def list_everything(*, as_json: Json = False) -> None:
@@ -16,10 +16,19 @@ def list_everything(*, as_json: Json = False) -> None:
     import ale_py
 
     gym.register_envs(ale_py)
-    algorithms = {name: {"summary": a.summary, "presets": list(a.part("presets"))} for name, a in ALGORITHMS.items()}
+    algorithms = {
+        name: {"summary": entry.summary, "presets": list(entry.part("presets")(entry.settings_class))}
+        for name, entry in ALGORITHMS.items()
+    }
     worlds = {name: summary for name, (summary, *_) in WORLDS.items()}
     ids = [spec.id for spec in gym.registry.values() if str(spec.entry_point).startswith("gymnasium.")]
     games = [spec.id for spec in gym.registry.values() if spec.namespace == "ALE"]
+
+    def described(name: str) -> str:
+        presets = algorithms[name]["presets"]
+        return f"    {name}: {ALGORITHMS[name].summary}" + (
+            f" Presets: {', '.join(presets)}." if len(presets) > 1 else ""
+        )
 
     def wrapped(names: list[str]) -> str:
         return textwrap.fill(", ".join(names), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
@@ -28,10 +37,7 @@ def list_everything(*, as_json: Json = False) -> None:
         as_json,
         {"algorithms": algorithms, "worlds": worlds, "gymnasium": ids, "atari": games},
         "Algorithms",
-        *(
-            f"  {name}: {entry['summary']} Presets: {', '.join(entry['presets'])}."
-            for name, entry in algorithms.items()
-        ),
+        *(line for title, names in GROUPS.items() for line in (f"  {title}", *map(described, names))),
         "\nbellmark's worlds",
         *(f"  {name}: {summary}" for name, summary in worlds.items()),
         "\nGymnasium (some need the box2d or mujoco extra)",

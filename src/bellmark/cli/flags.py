@@ -17,6 +17,10 @@ EnvArgs = Annotated[
     list[str] | None, Parameter(name="--env-arg", help="KEY=VALUE, passed when the environment is made. Repeatable.")
 ]
 Network = Annotated[str | None, Parameter(help="Your own network, as path/file.py:Name.")]
+OwnCode = Annotated[
+    str | None,
+    Parameter(name=["--network", "--features"], help="The network or features that it was trained with, if your own."),
+]
 RunOrFile = Annotated[str, Parameter(help="A run folder or an agent file.")]
 
 

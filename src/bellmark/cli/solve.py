@@ -15,7 +15,7 @@ from bellmark.mdp.settings import SolveSettings
 
 
 def solve(
-    model: Annotated[str, Parameter(help="A transition table, or a finite environment's id or path/file.py:Name.")],
+    model: Annotated[str, Parameter(help="A transition table, a finite environment, or a run that learned a model.")],
     /,
     *,
     settings: Annotated[SolveSettings | None, Parameter(name="*", negative=())] = None,
@@ -56,7 +56,9 @@ def solve(
     reading = {"columns": parse_pairs(columns, "--column"), "sheet": sheet, "encoding": encoding, "decimal": decimal}
     # Notices are part of the answer below.
     with stdout_kept_clear(), warnings.catch_warnings(action="ignore", category=Notice), waiting("Solving"):
-        mdp = solving.open_model(model, parse_env_args(env_args), **{k: v for k, v in reading.items() if v})
+        mdp = solving.open_model(
+            _learned_model(model) or model, parse_env_args(env_args), **{k: v for k, v in reading.items() if v}
+        )
         solution = solving.solve(mdp, policy=policy, **settings.typed())
         if out is not None:
             solution.save(out)
@@ -66,6 +68,18 @@ def solve(
     answer(
         as_json, solution.to_json() if as_json else {}, *(() if as_json else solution_text.describe(solution)), *saved
     )
+
+
+def _learned_model(model: str) -> object:
+    from bellmark.runs.folder import names_an_agent
+
+    if not names_an_agent(model):
+        return None
+    from bellmark.given import load_agent
+
+    if (mdp := getattr(load_agent(model), "mdp", None)) is None:
+        raise BellmarkError(f"The agent in {model} keeps no table model. One from dyna-q does.")
+    return mdp
 
 
 def _counts(sweeps: str | None, plot: Path | None) -> list[int]:

@@ -1,61 +1,67 @@
 """`bellmark train`: one subcommand for each algorithm, with a flag for each of its settings."""
 
-import shlex
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 from bellmark.cli.flags import Env, EnvArgs, Json, Network, parse_env_args
-from bellmark.cli.output import answer, stdout_kept_clear
+from bellmark.cli.output import stdout_kept_clear
 from bellmark.core.errors import BellmarkError
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.core.version import IMPORTED_AT
-from bellmark.registry import ALGORITHMS, find_algorithm
+from bellmark.registry import GROUPS, find_algorithm
 from bellmark.runs.budget import Budget
 from bellmark.runs.options import RunOptions
 
-if TYPE_CHECKING:
-    from bellmark.training import Request, Sitting
-
 DETAILS = """Repeating a command continues its run, and a larger budget extends it. Training stops at the first budget
 met; with none given, the preset's applies. Settings left unset come from the preset, and the defaults shown are those
-for vector observations."""
+of the first preset."""
 
 
-def build() -> App:
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """Those of every algorithm."""
+
+    budget: Annotated[Budget | None, Parameter(name="*", group="Budgets")] = None
+    options: Annotated[RunOptions | None, Parameter(name="*", group="Run")] = None
+    out: Annotated[
+        Path | None, Parameter(help="The run folder. Unless given, one under runs/ named for the command.", group="Run")
+    ] = None
+    start_from: Annotated[
+        Path | None,
+        Parameter(name="--from", help="A run or agent file whose weights a new run starts from.", group="Run"),
+    ] = None
+    plot: Annotated[
+        Path | None, Parameter(help="At the end, draw the learning curves in this .png, .svg or .pdf.", group="Run")
+    ] = None
+    env_args: EnvArgs = None
+    network: Network = None
+    as_json: Json = False
+
+
+def build(arguments: Sequence[str]) -> App:
+    """Only an algorithm that `arguments` name gets its flags, since building them all would hold up every command."""
     app = App(name="train", help=f"Train an agent.\n\n{DETAILS}", version_flags=())
     app.usage = "Usage: bellmark train ALGORITHM ENV [OPTIONS]"
     app.help_epilogue = "`bellmark train ALGORITHM --help` adds that algorithm's own settings."
     app.default(_no_such_algorithm)
-    for name, algorithm in ALGORITHMS.items():
-        command = App(name=name, help=f"{algorithm.summary}\n\n{DETAILS}", help_epilogue="", version_flags=())
-        command.default(_command(algorithm.settings_class))
-        app.command(command)
+    for place, (title, algorithms) in enumerate(GROUPS.items() if "train" in arguments else ()):
+        group = Group(title, sort_key=place)
+        for order, (name, algorithm) in enumerate(algorithms.items()):
+            words = f"{algorithm.summary}\n\n{DETAILS}"
+            command = App(name=name, help=words, help_epilogue="", version_flags=(), group=group, sort_key=order)
+            if name in arguments:
+                command.default(_command(algorithm.settings_class))
+            app.command(command)
     return app
 
 
-Budgets = Annotated[Budget | None, Parameter(name="*", group="Budgets")]
-Options = Annotated[RunOptions | None, Parameter(name="*", group="Run")]
-Out = Annotated[
-    Path | None, Parameter(help="The run folder. Unless given, one under runs/ named for the command.", group="Run")
-]
-From = Annotated[
-    Path | None, Parameter(name="--from", help="A run or agent file whose weights a new run starts from.", group="Run")
-]
-
-
 def _no_such_algorithm(
-    *words: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
-    budget: Budgets = None,
-    options: Options = None,
-    out: Out = None,
-    start_from: From = None,
-    env_args: EnvArgs = None,
-    network: Network = None,
-    as_json: Json = False,
+    *words: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)], flags: Flags | None = None
 ) -> None:
     # The flags are here so that `train --help` explains them.
     if words:
@@ -64,60 +70,29 @@ def _no_such_algorithm(
 
 
 def _command(settings_class: type[AlgorithmSettings]) -> Callable[..., int]:
-    def train(
-        env: Env,
-        /,
-        *,
-        budget: Budgets = None,
-        options: Options = None,
-        out: Out = None,
-        start_from: From = None,
-        env_args: EnvArgs = None,
-        network: Network = None,
-        as_json: Json = False,
-        settings: AlgorithmSettings | None = None,
-    ) -> int:
-        from bellmark import training
+    def train(env: Env, /, *, flags: Flags | None = None, settings: AlgorithmSettings | None = None) -> int:
+        from bellmark import seeds, training
+        from bellmark.cli.outcomes import report
+        from bellmark.reports import figures
         from bellmark.runs.progress import Display
 
+        flags = flags or Flags()
+        if flags.plot is not None:
+            figures.check_suffix(flags.plot)
         request = training.Request(
-            *(settings or settings_class(), env, budget or Budget(), options or RunOptions()),
-            *(parse_env_args(env_args), network, start_from, out),
+            *(settings or settings_class(), env, flags.budget or Budget(), flags.options or RunOptions()),
+            *(parse_env_args(flags.env_args), flags.network, flags.start_from, flags.out),
             default_out=True,
         )
         with stdout_kept_clear(), Display(progress=True) as display:
-            sitting = training.run(request, display, IMPORTED_AT)
-        return _report(sitting, request, as_json)
+            group = seeds.run(request, display, IMPORTED_AT)
+        if flags.plot is not None and group.out is not None and group.signal is None:
+            from bellmark.reports import curves
+
+            curves.plot([group.out], flags.plot)
+        return report(group, request, flags.plot, flags.as_json)
 
     train.__annotations__["settings"] = Annotated[
         settings_class | None, Parameter(name="*", group="Settings", consume_multiple=True)
     ]
     return train
-
-
-def _report(sitting: "Sitting", request: "Request", as_json: bool) -> int:
-    outcome, totals, agent = sitting.outcome, sitting.outcome.totals, sitting.outcome.agent.description
-    data = {
-        "out": str(sitting.out),
-        **asdict(totals),
-        "resumed_from": outcome.resumed_from,
-        "stopped_by": outcome.stopped_by,
-        "gamma": agent["settings"]["gamma"],
-        "agent_steps": agent["steps"],
-    }
-    used = f"{totals.steps:,} steps and {totals.episodes:,} episodes in {totals.seconds:,.1f} s, gamma {data['gamma']}."
-    if outcome.stopped_by == "interrupted":
-        answer(as_json, data, f"Interrupted after {used}", f"Saved in {sitting.out}; repeat the command to continue.")
-        return 128 + (outcome.signal or 0)
-    command = ["bellmark", "eval", str(sitting.out)]
-    command += [] if agent["environment"]["id"] and ":" not in request.env else ["--env", request.env]
-    command += ["--network", request.network] if request.network else []
-    missed = request.budget.until is not None and outcome.stopped_by != "until"
-    answer(
-        as_json,
-        data,
-        f"{'Had already met' if outcome.resumed_from == totals.steps > 0 else 'Met'} --{outcome.stopped_by}: {used}",
-        f"It did not reach --until {request.budget.until}." if missed else None,
-        f"The agent is from step {agent['steps']:,}. To score it: {shlex.join(command)}",
-    )
-    return 0

@@ -1,7 +1,11 @@
 """What this machine has."""
 
+import functools
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,9 +16,25 @@ import psutil
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
 
+_runs_at_once = ContextVar("runs_at_once", default=1)
+
 
 def cores() -> int:
-    """The physical cores that this process may use."""
+    """The physical cores that this process may use, or its share of them beside other runs."""
+    return max(1, _cores() // _runs_at_once.get())
+
+
+@contextmanager
+def shared_with(runs: int) -> Iterator[None]:
+    token = _runs_at_once.set(runs)
+    try:
+        yield
+    finally:
+        _runs_at_once.reset(token)
+
+
+@functools.cache
+def _cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
@@ -31,6 +51,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BELLMARK_CACHE") or platformdirs.user_cache_dir("bellmark"))
 
 
+@functools.cache
 def describe() -> dict[str, Any]:
     libraries = {name: metadata.version(name) for name in ("torch", "numpy", "numba", "gymnasium", "ale-py")}
     return {
@@ -38,7 +59,7 @@ def describe() -> dict[str, Any]:
         "machine": {
             "system": platform.system(),
             "architecture": platform.machine(),
-            "cores": cores(),
+            "cores": _cores(),
             "memory": psutil.virtual_memory().total,
         },
     }

@@ -1,8 +1,9 @@
 """What the run driver asks of a learner, and what passes between them."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -44,13 +45,27 @@ class Trial:
     cut_short: bool
 
 
+class Leg(NamedTuple):
+    """How far one call of `advance` may go, and where the run's schedules stand."""
+
+    # From 0 to 1 over the run's first budget, and 1 after it.
+    progress: float
+    last_step: int = sys.maxsize
+    last_episode: int = sys.maxsize
+    # That budget, if it is a count. A learner that takes many steps in a call follows it by itself.
+    horizon_steps: int = 0
+    horizon_episodes: int = 0
+
+
 class Learner(Protocol):
     steps: int
     episodes: int
+    # Whether it stops just where a leg ends, and is so quick that a line of metrics for every 2,000 steps is too many.
+    is_quick: bool
     rings: Mapping[str, Ring]
 
-    def advance(self, progress: float) -> None:
-        """Learns for a moment. `progress` runs from 0 to 1 over the run's first budget, and stays at 1 after it."""
+    def advance(self, leg: Leg) -> None:
+        """Learns for a moment."""
 
     def evaluate(self, episodes: int, seed: int, full_length: bool, abandon: Callable[[], bool]) -> Trial | None:
         """Plays with the present weights and changes nothing. Gives None if `abandon` turns true on the way.
@@ -63,6 +78,9 @@ class Learner(Protocol):
 
     def report(self) -> dict[str, float]:
         """The metrics since the last call."""
+
+    def conclude(self) -> dict[str, float]:
+        """Called when a budget is met: gives the metrics that the last report left out, and any notices."""
 
     def record(self) -> AgentRecord:
         """A copy of the agent as it is now."""

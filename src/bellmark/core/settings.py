@@ -1,9 +1,21 @@
 """The base of every settings class: frozen, validated, and documented by its fields' docstrings."""
 
+import os
 import re
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PositiveInt,
+    ValidationError,
+)
 
 from bellmark.core.errors import BellmarkError, unknown_name
 
@@ -11,6 +23,27 @@ from bellmark.core.errors import BellmarkError, unknown_name
 def bad_value(error: ValidationError) -> BellmarkError:
     fault = error.errors()[0]
     return BellmarkError(f"Bad value {fault['input']!r:.200} for {fault['loc'][0]}: {fault['msg']}.")
+
+
+def _name_of(given: Any) -> str | None:
+    if given is None:
+        return None
+    if isinstance(given, str | os.PathLike):
+        return PurePath(given).name
+    return f"function {getattr(given, '__name__', '')}" if callable(given) else type(given).__name__
+
+
+def _words(value: Any) -> Any:
+    parts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return [word for part in parts for word in str(part).strip("[]()").replace(",", " ").split()]
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+# Takes 256, "256,256" and ["256", "256"] alike.
+SEVERAL = BeforeValidator(_words)
+# A word, or something of the user's: a file, a function or data. Files record only its name.
+Given = Annotated[Any, PlainSerializer(_name_of)]
 
 
 class Settings(BaseModel):
@@ -34,13 +67,27 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
     def updated(self, **values: Any) -> Self:
-        return type(self)(**(self.typed() | values))
+        return type(self)(**({name: getattr(self, name) for name in self.model_fields_set} | values))
+
+
+class Predicting(Settings):
+    policy: Given = "uniform"
+    """The policy to evaluate: uniform, a table of state, action and maybe probability, a run or agent file, or a
+    function of the observation as file.py:Name."""
+
+
+class Checking(Settings):
+    check: bool | None = None
+    """Log the error against the exact answer. Unless given, wherever the model is known and has at most 1M
+    transitions."""
 
 
 class AlgorithmSettings(Settings):
     """One subclass for each algorithm feeds Python, the flags, the help and the presets."""
 
     algorithm: ClassVar[str]
+    # Whether the run's agent is the best by periodic evaluation, as opposed to the last.
+    keeps_best: ClassVar[bool] = True
 
     evaluate_every: NonNegativeInt = 4_000
     """Least steps between periodic evaluations; the gap widens to keep them to a tenth of the run. 0 for none."""

@@ -15,24 +15,29 @@ import torch
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.core.protocols import State, Trial
+from bellmark.core.protocols import Leg, State, Trial
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.deep import execution
-from bellmark.deep.dqn_settings import DQN, NETWORK_SETTINGS
+from bellmark.deep.dqn_settings import NETWORK_SETTINGS, ValueNetwork
 from bellmark.deep.dqn_update import Results, Transitions, UpdateRule, Weights
+from bellmark.deep.exploring import Explorer
 from bellmark.deep.flat import FlatNetwork
 from bellmark.deep.networks import QNetwork
 from bellmark.deep.optimisers import Moments
 from bellmark.deep.q_agent import QAgent, load_tensors
 from bellmark.deep.replay import Replay
 from bellmark.deep.scaling import Scaling
+from bellmark.deep.world_model import WorldModel
+from bellmark.envs.known import KnownWorld
 from bellmark.envs.pool import Step
-from bellmark.exploration.epsilon_greedy import epsilon_greedy
 from bellmark.exploration.schedules import linear
 from bellmark.runs.agents import Interface
+from bellmark.runs.checks import checks_for
 from bellmark.runs.experience import Experience
 from bellmark.runs.plan import Setup
+from bellmark.runs.policies import GivenPolicy
 from bellmark.runs.trials import Trials
+from bellmark.runs.value_agent import describe
 
 # With `hurry`, the shares of the first budget that warm-up and epsilon's fall may take.
 HURRIED_WARMUP = 0.1
@@ -44,13 +49,17 @@ REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class DQNLearner:
-    def __init__(self, settings: DQN, setup: Setup) -> None:
-        self.settings, self._setup = settings, setup
+    is_quick = False
+
+    def __init__(self, asked: ValueNetwork, setup: Setup, policy: GivenPolicy | None = None) -> None:
+        """Given a `policy`, it learns that policy's v(s)."""
+        self.settings, self._setup, self._policy = asked, setup, policy
+        self._dqn = settings = asked.as_dqn
         self._interface = interface = Interface.of(setup.source, settings.pipeline if setup.source.game else None)
         self._rng = generator(setup.seed, "learner")
         self._updates = self._updates_due = 0
         self._warm_at, self._progress = settings.warmup_steps, 0.0
-        codec, mask_size = interface.observations, interface.actions.count * interface.masked
+        codec, mask_size = interface.observations, interface.actions.count * (interface.masked and policy is None)
         self._replay = Replay(
             settings.replay_size, settings.envs, codec.size, codec.dtype, mask_size, interface.stack, settings.n_step
         )
@@ -67,6 +76,7 @@ class DQNLearner:
             self._experience = Experience(pool, interface.stack, setup.notify)
             self._trials = Trials(setup.source, self._experience, settings.workers or 0, settings.protocol)
             resources.callback(pool.close)
+            self._checks = checks_for(setup, settings.check, settings.gamma, policy, self._estimate_in, is_costly=True)
             self._resources = resources.pop_all()
 
     @property
@@ -79,15 +89,17 @@ class DQNLearner:
 
     @property
     def epsilon(self) -> float:
-        settings = self.settings
+        settings = self._dqn
+        if settings.exploration != "epsilon-greedy":
+            return float(self.steps < self._warm_at)
         share = (self.steps - self._warm_at) / settings.epsilon_steps
         if settings.hurry:
             share = max(share, (self._progress - HURRIED_WARMUP) / HURRIED_EXPLORATION)
         return linear(settings.epsilon_start, settings.epsilon_end, share)
 
-    def advance(self, progress: float) -> None:
-        experience, self._progress = self._experience, progress
-        if self.settings.hurry and progress >= HURRIED_WARMUP:
+    def advance(self, leg: Leg) -> None:
+        experience, self._progress = self._experience, leg.progress
+        if self._dqn.hurry and leg.progress >= HURRIED_WARMUP:
             self._warm_at = min(self._warm_at, self.steps)
         if not experience.begun:
             self._remember(experience.start())
@@ -103,10 +115,11 @@ class DQNLearner:
             self._seen.upload()
             self._estimate()
             self._values.download()
-        return epsilon_greedy(self._values.host, experience.masks, epsilon, self._rng.random((experience.count, 2)))
+        values = self._values.host * self._scaling.reward_unit
+        return self._explorer.choose(values, experience.stacks.frames[:, -1], experience.masks, epsilon, self._rng)
 
     def _remember(self, step: Step, actions: np.ndarray | None = None) -> None:
-        settings = self.settings
+        settings = self._dqn
         transform = REWARD_TRANSFORMS.get(settings.rewards)
         rewards = step.rewards if transform is None else transform(step.rewards)
         # Truncation is not here: an episode that was cut short still has a future to bootstrap from.
@@ -115,7 +128,7 @@ class DQNLearner:
         self._scaling.observe(step)
 
     def _learn(self) -> None:
-        settings = self.settings
+        settings = self._dqn
         if self.steps < self._warm_at or self._replay.is_empty:
             return
         rounds = (self.steps - self._warm_at) // settings.update_every + 1
@@ -128,16 +141,22 @@ class DQNLearner:
         with execution.flushing_denormals():
             for _ in range(owed):
                 self._learn_from_batch()
+                if self._model is not None:
+                    self._model.learn(self._transitions)
+                    for _ in range(settings.planning if self._model.is_ready else 0):
+                        self._learn_from_batch(imagined_by=self._model)
 
-    def _learn_from_batch(self) -> None:
-        settings, weights = self.settings, self._weights
+    def _learn_from_batch(self, imagined_by: WorldModel | None = None) -> None:
+        settings, weights = self._dqn, self._weights
         importance = settings.importance_exponent if settings.prioritised else 0.0
         self._replay.sample(self._batch, self._rng, settings.gamma, importance)
         for part in self._batch_parts:
             part.upload()
+        if imagined_by is not None:
+            imagined_by.imagine(self._transitions)
         self._update()
         self._updates += 1
-        if settings.prioritised:
+        if settings.prioritised and imagined_by is None:
             self._errors.download()
             self._replay.prioritise(self._errors.host, settings.priority_exponent)
         if self._updates % settings.target_every == 0:
@@ -158,9 +177,15 @@ class DQNLearner:
         line = self._experience.report() | {"epsilon": self.epsilon, "updates": self._updates}
         if updates:
             self._check_finite(math.isfinite(loss))
-            unit = self._weights.buffers["reward_unit"].item()
+            unit = self._scaling.reward_unit
             line |= {"loss": loss / updates, "value": unit * value / updates, "learning_rate": self._rate.host.item()}
-        return line
+            line |= {"model_loss": self._model.loss.item()} if self._model else {}
+        return line | (self._checks.when_due(self.steps) if self._checks else {})
+
+    def conclude(self) -> dict[str, float]:
+        if not self._updates:
+            self._setup.notify("The budget ran out during warm-up, so the agent has learned nothing yet.")
+        return self._checks.now(self.steps) if self._checks else {}
 
     def record(self) -> AgentRecord:
         self._check_finite(bool(self._weights.online.isfinite().all()))
@@ -168,14 +193,9 @@ class DQNLearner:
         with torch.no_grad():
             for name, averaged in self._network.named(self._average).items():
                 module.get_parameter(name).copy_(averaged)
-        description = {
-            "algorithm": self.settings.algorithm,
-            "settings": self.settings.model_dump(mode="json"),
-            "environment": self._interface.to_json(),
-            "network": self._setup.network and self._setup.network.name,
-            "steps": self.steps,
-        }
-        return AgentRecord(description, {name: _copy_out(tensor) for name, tensor in module.state_dict().items()})
+        tensors = {name: _copy_out(tensor) for name, tensor in module.state_dict().items()}
+        description = describe(self.settings, self._interface, self._setup, self.steps, self._policy)
+        return AgentRecord(description, tensors | (self._policy.tensors if self._policy else {}))
 
     def state(self) -> State:
         return {
@@ -186,6 +206,8 @@ class DQNLearner:
             "scaling": self._scaling.state(),
             "replay": self._replay.state(),
             "experience": self._experience.state(),
+            "explorer": self._explorer.state(),
+            "checks": self._checks and self._checks.state(),
         }
 
     def load_state(self, state: State) -> None:
@@ -196,6 +218,9 @@ class DQNLearner:
         self._rng.bit_generator.state = state["random"]
         self._scaling.load_state(state["scaling"])
         self._replay.load_state(state["replay"])
+        self._explorer.load_state(state["explorer"])
+        if self._checks is not None:
+            self._checks.load_state(state["checks"])
         step = self._experience.load_state(state["experience"])
         if step is not None and step.started.any():
             self._remember(step)
@@ -205,8 +230,10 @@ class DQNLearner:
         self._resources.close()
 
     def _build_networks(self) -> None:
-        settings, setup = self.settings, self._setup
-        module = QNetwork(self._interface, settings, setup.network.value if setup.network else None)
+        settings, setup = self._dqn, self._setup
+        module = QNetwork(
+            self._interface, settings, setup.network.value if setup.network else None, self._policy is not None
+        )
         if setup.start_from is not None:
             Interface.from_json(setup.start_from.description["environment"]).check_fits(setup.source)
             load_tensors(module, setup.start_from.tensors)
@@ -217,34 +244,45 @@ class DQNLearner:
         self._moments = Moments.for_weights(online)
         self._sums = online.new_zeros(3)
         self._scaling = Scaling(module, scale_rewards=settings.rewards == "scale", frozen=setup.start_from is not None)
+        actions = self._interface.actions.count
+        self._explorer = Explorer(settings, module.inputs, actions)
+        self._model = (
+            WorldModel(module.inputs, actions, settings.gamma, module.reward_unit) if settings.planning else None
+        )
 
     def _bind_functions(self) -> None:
         """Gives acting and updating their tensors, once; from then on they are called without arguments."""
-        settings, interface, weights = self.settings, self._interface, self._weights
+        settings, interface, weights = self._dqn, self._interface, self._weights
         shared = functools.partial(execution.Shared, device=weights.online.device)
         codec = interface.observations
         self._seen = shared(np.zeros((settings.envs, interface.stack, codec.size), codec.dtype))
-        self._values = shared(np.zeros((settings.envs, interface.actions.count), np.float32))
+        self._values = shared(np.zeros((settings.envs, 1 if self._policy else interface.actions.count), np.float32))
         self._rate, self._errors = shared(np.zeros((), np.float32)), shared(np.zeros(settings.batch_size, np.float32))
         self._batch = self._replay.blank_batch(settings.batch_size)
         parts = [shared(array) for array in self._batch]
         self._batch_parts = [part for part in parts if part.is_remote]
         tensors: list[Any] = [part.tensor if part.host.size else None for part in parts]
+        self._transitions = Transitions(*tensors)
         rule = UpdateRule.of(self._network, settings, has_modes=self._setup.network is not None)
         results = Results(self._errors.tensor, self._sums)
         calls: list[execution.Call] = [
             (rule.action_values, (weights.online, weights.buffers, self._seen.tensor, self._values.tensor)),
-            (rule.update, (weights, self._moments, self._rate.tensor, Transitions(*tensors), results)),
+            (rule.update, (weights, self._moments, self._rate.tensor, self._transitions, results)),
         ]
         key = repr((rule, codec.fields, [getattr(settings, name) for name in NETWORK_SETTINGS]))
         wanted = settings.execution if weights.online.is_cpu else "eager"
         mode, (self._estimate, self._update) = execution.bind(calls, wanted, key, self._setup.notify)
-        self.settings = settings.updated(execution=mode)
+        self.settings = self.settings.updated(execution=mode)
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         weights = self._weights
         own = {"online": weights.online, "target": weights.target, "average": self._average}
+        own |= self._model.tensors() if self._model else {}
         return own | {"sums": self._sums, "rate": self._rate.tensor} | self._moments._asdict() | weights.buffers
+
+    def _estimate_in(self, world: KnownWorld) -> np.ndarray:
+        agent, frames = QAgent(self.record(), self._setup.network), world.rows[world.playable, None]
+        return np.concatenate([agent.estimates(frames[first : first + 256]) for first in range(0, len(frames), 256)])
 
     def _check_finite(self, finite: bool) -> None:
         if not finite:

@@ -8,11 +8,13 @@ from bellmark.core import machine
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.deep import execution
-from bellmark.deep.dqn_presets import PRESET_STEPS, PRESETS
-from bellmark.deep.dqn_settings import DQN, NETWORK_SETTINGS
+from bellmark.deep.dqn_presets import PRESET_STEPS, PRESETS, presets_of
+from bellmark.deep.dqn_settings import DQN, NETWORK_SETTINGS, ValueNetwork
 from bellmark.envs.codecs import ObservationCodec
 from bellmark.envs.source import EnvSource
+from bellmark.exploration.settings import implied_rule
 from bellmark.runs.budget import Budget
+from bellmark.runs.checks import is_wanted
 from bellmark.runs.plan import Plan, Setup
 
 IMAGE_REPLAY_BYTES = 2_000_000_000
@@ -24,30 +26,47 @@ IMAGE_UPDATES_WORTH_COMPILING = 100_000
 IMAGE_MINUTES_WORTH_COMPILING = 30
 
 
-def plan(typed: DQN, preset: str | None, budget: Budget, setup: Setup) -> Plan:
-    source = setup.source
+def plan(asked: ValueNetwork, preset: str | None, budget: Budget, setup: Setup) -> Plan:
+    source, typed, presets = setup.source, asked.as_dqn, presets_of(type(asked))
+    if source.recorded is not None or (source.game is not None and typed is not asked):
+        kind, mend = ("recorded episodes", "batch-td") if source.recorded else ("Atari games", "dqn")
+        raise BellmarkError(f"{asked.algorithm} does not take {kind}. Use {mend}.")
     if isinstance(source.action_space, spaces.Box):
         raise BellmarkError(
-            f"DQN needs a finite set of actions, and {source.recipe.name} has continuous ones: {source.action_space}. "
-            "The algorithms that fit are ddpg, td3, sac and ppo, which this version does not have yet; for DQN, "
-            "wrap the environment in gymnasium.wrappers.DiscretizeAction."
+            f"{asked.algorithm} needs a finite set of actions, and {source.recipe.name} has continuous ones: "
+            f"{source.action_space}. The algorithms that fit are ddpg, td3, sac and ppo, which this version does not "
+            "have yet; for DQN, wrap the environment in gymnasium.wrappers.DiscretizeAction."
         )
     codec = ObservationCodec(source.observation_space)
     sides = [min(field.image_shape[:2]) for field in codec.fields if field.kind == "image"]
     preset = preset or ("atari" if source.game else "image" if sides else "vector")
-    if preset not in PRESETS:
-        raise unknown_name("preset", preset, PRESETS)
+    if preset not in presets:
+        raise unknown_name("preset", preset, presets)
     horizon = budget.horizon() or Budget(steps=PRESET_STEPS[preset])
     values = PRESETS[preset] | _fitted(preset, source, codec, sides) | _inherited(setup.start_from)
     if typed.model_fields_set & {"warmup_steps", "epsilon_steps"}:
         values["hurry"] = False
     settings = DQN(**(values | typed.typed()))
+    settings = settings.updated(
+        **implied_rule(typed), **_implied(settings, typed), check=is_wanted(typed.check, source)
+    )
     if source.vector_size is not None:
         if typed.typed().get("envs", source.vector_size) != source.vector_size:
             raise BellmarkError(f"envs is {settings.envs}, but this vector environment has {source.vector_size}.")
         settings = settings.updated(envs=source.vector_size)
     settings = settings.updated(**_for_this_machine(settings, setup, horizon, has_images=bool(sides)))
-    return Plan(preset, settings, horizon, Budget(steps=PRESET_STEPS[preset]))
+    settled = asked.updated(**{name: value for name, value in settings if name in type(asked).model_fields})
+    return Plan(preset, settled, horizon, Budget(steps=PRESET_STEPS[preset]))
+
+
+def _implied(settings: DQN, typed: DQN) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for option, name, value in (("action_input", "dueling", False), ("planning", "n_step", 1)):
+        if getattr(settings, option):
+            if typed.typed().get(name, value) != value:
+                raise BellmarkError(f"With {option}, {name} must be {value}.")
+            values[name] = value
+    return values
 
 
 def _fitted(preset: str, source: EnvSource, codec: ObservationCodec, sides: list[int]) -> dict[str, Any]:
@@ -66,7 +85,11 @@ def _fitted(preset: str, source: EnvSource, codec: ObservationCodec, sides: list
 
 
 def _inherited(start_from: AgentRecord | None) -> dict[str, Any]:
-    return {name: start_from.description["settings"][name] for name in NETWORK_SETTINGS} if start_from else {}
+    if start_from is None:
+        return {}
+    if "reward_unit" not in start_from.tensors:
+        raise BellmarkError(f"The weights to start from are {start_from.description['algorithm']}'s, and no network's.")
+    return {name: value for name, value in start_from.description["settings"].items() if name in NETWORK_SETTINGS}
 
 
 def _for_this_machine(settings: DQN, setup: Setup, horizon: Budget, has_images: bool) -> dict[str, Any]:

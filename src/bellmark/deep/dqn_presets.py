@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from bellmark.deep.dqn_settings import DQN
+
 # The papers' optimiser constant goes with a loss summed over 32 transitions; ours is their mean.
 _PAPERS: dict[str, Any] = {
     "gamma": 0.99,
@@ -107,3 +109,7 @@ PRESET_STEPS = {
     "nips2013": 10_000_000,
     "nature2015": 50_000_000,
 }
+
+
+def presets_of(settings_class: type) -> dict[str, dict[str, Any]]:
+    return PRESETS if settings_class is DQN else {name: PRESETS[name] for name in ("vector", "image")}

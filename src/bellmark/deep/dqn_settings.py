@@ -1,12 +1,13 @@
-"""Every setting of DQN. The defaults shown are those of the `vector` preset."""
+"""Every setting of DQN and of deep TD. The defaults shown are those of the `vector` preset."""
 
 import re
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from bellmark.core.settings import AlgorithmSettings
+from bellmark.core.settings import SEVERAL, AlgorithmSettings, Checking, Predicting, Rate, Share
 from bellmark.envs.atari_settings import Pipeline
+from bellmark.exploration.settings import Exploration
 
 
 class Layer(NamedTuple):
@@ -32,33 +33,15 @@ def _checked_layers(text: str) -> str:
     return text
 
 
-def _widths(value: Any) -> Any:
-    """Takes 256, "256,256" and ["256", "256"] alike."""
-    parts = value if isinstance(value, list | tuple) else [value]
-    return [word for part in parts for word in str(part).strip("[]()").replace(",", " ").split()]
-
-
-Share = Annotated[float, Field(ge=0, le=1)]
-Rate = Annotated[float, Field(gt=0, le=1)]
-
-
-class DQN(AlgorithmSettings):
-    """Deep Q-learning with replay and a target network. Settings left unset come from the preset."""
-
-    algorithm: ClassVar[str] = "dqn"
+class ValueNetwork(AlgorithmSettings, Checking):
+    """What DQN and TD prediction share."""
 
     gamma: Share = 0.99
     """The discount. One of bellmark's finite worlds brings its own."""
     n_step: Annotated[int, Field(ge=1, le=1000)] = 4
     """Rewards summed before bootstrapping."""
-    double: bool = True
-    """Let the online network choose the next action, and the target network value it."""
-    dueling: bool = True
-    """Estimate a state's value and its actions' advantages apart."""
     quantiles: Annotated[int, Field(ge=1, le=1000)] = 1
     """Learn this many quantiles of the return; 1 learns its mean."""
-    advantage_learning: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """Lower each action's target by this share of its gap to the best, so that noise swaps them less often."""
     loss: Literal["huber", "squared"] = "squared"
     """Huber clamps the gradient of each TD error to [-1, 1]. Quantiles always use their own Huber loss."""
     target_every: PositiveInt = 1
@@ -82,6 +65,10 @@ class DQN(AlgorithmSettings):
     """Steps between rounds of updates."""
     updates: PositiveInt = 1
     """Updates in each round."""
+    warmup_steps: NonNegativeInt = 1_000
+    """Steps before the first update."""
+    hurry: bool = True
+    """In a short run, end warm-up at 10% of the first budget and epsilon's fall at 40%. Off if you set either."""
 
     optimiser: Literal["adam", "rmsprop"] = "adam"
     """rmsprop is the Nature paper's: centred, decay 0.95, no momentum."""
@@ -94,18 +81,7 @@ class DQN(AlgorithmSettings):
     max_gradient_norm: PositiveFloat | None = None
     """Scale larger gradients down to this norm."""
 
-    warmup_steps: NonNegativeInt = 1_000
-    """Steps before the first update."""
-    epsilon_start: Share = 1.0
-    """The chance of a random action during warm-up."""
-    epsilon_end: Share = 0.05
-    """The chance of a random action once it has finished falling."""
-    epsilon_steps: PositiveInt = 4_000
-    """Steps after warm-up over which epsilon falls."""
-    hurry: bool = True
-    """In a short run, end warm-up at 10% of the first budget and epsilon's fall at 40%. Off if you set either."""
-
-    hidden: Annotated[tuple[PositiveInt, ...], BeforeValidator(_widths)] = (64, 64)
+    hidden: Annotated[tuple[PositiveInt, ...], SEVERAL] = (64, 64)
     """Widths of the dense layers, as in 256,256."""
     convolutions: Annotated[str, AfterValidator(_checked_layers)] = ""
     """Layers for images, as in 32:8/4,32:3/1p,max:2/2: each is channels:kernel/stride, with p to pad, or a max-pool."""
@@ -115,6 +91,45 @@ class DQN(AlgorithmSettings):
     """Centre and scale observations by what training has seen. Without it, images are only divided by 255."""
     rewards: Literal["scale", "clip", "sign", "raw"] = "scale"
     """How training sees rewards: in units of their size during warm-up, clipped to [-1, 1], as signs, or as is."""
+
+    envs: Annotated[int, Field(ge=1, le=4096)] = 10
+    """Copies of the environment that step together."""
+    workers: NonNegativeInt | None = None
+    """Processes that step the environments, or threads for Atari. Unless given, only slow environments get any."""
+    threads: PositiveInt | None = None
+    """PyTorch's threads. Unless given, they suit the network and the machine."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Arithmetic in training; weights are always float32. auto takes bfloat16 for images, where it is native."""
+    execution: Literal["auto", "eager", "compiled"] = "auto"
+    """Compiled updates are several times faster for small networks. auto builds them, once, for a long run."""
+
+    @property
+    def as_dqn(self) -> "DQN":
+        raise NotImplementedError
+
+
+class DQN(Exploration, ValueNetwork):
+    """Deep Q-learning with replay and a target network. Settings left unset come from the preset."""
+
+    algorithm: ClassVar[str] = "dqn"
+
+    double: bool = True
+    """Let the online network choose the next action, and the target network value it."""
+    dueling: bool = True
+    """Estimate a state's value and its actions' advantages apart."""
+    advantage_learning: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Lower each action's target by this share of its gap to the best, so that noise swaps them less often."""
+    action_input: bool = False
+    """Give the network an action as input, for one q(s, a) at a time. It has no dueling head."""
+    planning: Annotated[int, Field(ge=0, le=1000)] = 0
+    """After each update, make this many more on transitions imagined by a learned model. n_step is then 1."""
+
+    epsilon_start: Share = 1.0
+    """The chance of a random action during warm-up."""
+    epsilon_end: Share = 0.05
+    """The chance of a random action once it has finished falling."""
+    epsilon_steps: PositiveInt = 4_000
+    """Steps after warm-up over which epsilon falls."""
 
     frame_size: Annotated[int, Field(ge=16, le=160)] = 84
     """Atari: the side of the square that frames are shrunk to."""
@@ -133,24 +148,37 @@ class DQN(AlgorithmSettings):
     protocol: Literal["default", "nature", "nips2013"] = "default"
     """Atari: the protocol of periodic evaluation."""
 
-    envs: Annotated[int, Field(ge=1, le=4096)] = 10
-    """Copies of the environment that step together."""
-    workers: NonNegativeInt | None = None
-    """Processes that step the environments, or threads for Atari. Unless given, only slow environments get any."""
-    threads: PositiveInt | None = None
-    """PyTorch's threads. Unless given, they suit the network and the machine."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Arithmetic in training; weights are always float32. auto takes bfloat16 for images, where it is native."""
-    execution: Literal["auto", "eager", "compiled"] = "auto"
-    """Compiled updates are several times faster for small networks. auto builds them, once, for a long run."""
+    @property
+    def as_dqn(self) -> "DQN":
+        return self
+
+    @property
+    def level(self) -> float:
+        """Epsilon at its end, the temperature or the confidence."""
+        levels = {"epsilon-greedy": self.epsilon_end, "softmax": self.temperature, "ucb": self.confidence}
+        return levels.get(self.exploration, 0.0)
 
     @property
     def pipeline(self) -> Pipeline:
         return Pipeline(self.frame_size, self.frame_crop, self.frame_max_pool, self.frame_skip, self.frame_stack)
 
 
+class DeepTD(Predicting, ValueNetwork):
+    """TD prediction with a network for v(s)."""
+
+    algorithm: ClassVar[str] = "deep-td"
+    keeps_best: ClassVar[bool] = False
+
+    @property
+    def as_dqn(self) -> DQN:
+        """With one value for each state there is no action to choose, and nothing to compare."""
+        shared = {name: getattr(self, name) for name in self.model_fields_set - {"policy"}}
+        return DQN(**shared, double=False, dueling=False, advantage_learning=0)
+
+
 # What a run that starts from another's weights takes over from it.
 NETWORK_SETTINGS = (
     *("dueling", "quantiles", "advantage_learning", "hidden", "convolutions", "layer_norm", "normalise", "rewards"),
+    *("action_input", "initial_value"),
     *(name for name in DQN.model_fields if name.startswith("frame_")),
 )

@@ -46,14 +46,23 @@ class Convolutions(nn.Sequential):
         return super().forward(images).permute(0, 2, 3, 1).flatten(1)
 
 
+def with_each_action(features: Tensor, actions: int) -> Tensor:
+    """For q(s, a) with the action as an input: each row once for each action, followed by it, one-hot."""
+    if not actions:
+        return features
+    each = torch.eye(actions, dtype=features.dtype, device=features.device).repeat(len(features), 1)
+    return torch.cat([features[:, None].expand(-1, actions, -1).flatten(0, 1), each], 1)
+
+
 class Body(nn.Module):
     """Convolutions for each image, then dense layers over their features and the other observations."""
 
-    def __init__(self, inputs: Inputs, settings: DQN, outputs: int) -> None:
+    def __init__(self, inputs: Inputs, settings: DQN, outputs: int, actions: int) -> None:
         super().__init__()
+        self._actions = actions
         eyes = [Convolutions(settings.convolutions, inputs.image_shape(field)) for field in inputs.images]
         self.eyes, self._blocks = nn.ModuleList(eyes), [eye.block for eye in eyes]
-        features = inputs.vector_size + sum(eye.features for eye in eyes)
+        features = inputs.vector_size + sum(eye.features for eye in eyes) + actions
         self.dense = nn.Sequential()
         for width in settings.hidden:
             self.dense.append(nn.Linear(features, width))
@@ -76,7 +85,7 @@ class Body(nn.Module):
     def _features(self, inputs: Inputs, frames: Tensor, dtype: torch.dtype) -> Tensor:
         seen = zip(self.eyes, inputs.images, self._blocks, strict=True)
         parts = [eye(inputs.image(frames, field, block, dtype)) for eye, field, block in seen] + inputs.vector(frames)
-        return self.dense(parts[0] if len(parts) == 1 else torch.cat(parts, 1))
+        return self.dense(with_each_action(parts[0] if len(parts) == 1 else torch.cat(parts, 1), self._actions))
 
 
 class UsersBody(nn.Module):
@@ -85,11 +94,12 @@ class UsersBody(nn.Module):
     The shape is (channels, height, width) if the observation is one image, and otherwise (features,).
     """
 
-    def __init__(self, inputs: Inputs, factory: NetworkFactory, outputs: int) -> None:
+    def __init__(self, inputs: Inputs, factory: NetworkFactory, outputs: int, actions: int) -> None:
         super().__init__()
-        self._one_image, self._outputs = len(inputs.images) == 1 and not inputs.others, outputs
+        self._outputs, self._actions = outputs, actions
+        self._one_image = len(inputs.images) == 1 and not inputs.others and not actions
         pixels = sum(field.columns.stop - field.columns.start for field in inputs.images)
-        shape = inputs.image_shape(inputs.images[0]) if self._one_image else (pixels + inputs.vector_size,)
+        shape = inputs.image_shape(inputs.images[0]) if self._one_image else (pixels + inputs.vector_size + actions,)
         with users_code(f"Making your network as Name({shape}, {outputs})"):
             self.module = factory(shape, outputs)
         if not isinstance(self.module, nn.Module):
@@ -103,12 +113,13 @@ class UsersBody(nn.Module):
     def forward(self, inputs: Inputs, frames: Tensor, bfloat16: bool) -> Tensor:
         images = [inputs.image(frames, field, 1, torch.float32).contiguous() for field in inputs.images]
         batch = images[0] if self._one_image else torch.cat([i.flatten(1) for i in images] + inputs.vector(frames), 1)
+        batch = with_each_action(batch, self._actions)
         with users_code("Your network"), torch.autocast(frames.device.type, torch.bfloat16, enabled=bfloat16):
             outputs = self.module(batch)
-        if not isinstance(outputs, Tensor) or outputs.shape != (len(frames), self._outputs):
+        if not isinstance(outputs, Tensor) or outputs.shape != (len(batch), self._outputs):
             found = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
             raise BellmarkError(
-                f"Your network must return (batch, outputs) = {len(frames), self._outputs}, not {found}."
+                f"Your network must return (batch, outputs) = {len(batch), self._outputs}, not {found}."
             )
         return outputs.float()
 
@@ -118,17 +129,24 @@ class QNetwork(nn.Module):
 
     reward_unit: Tensor
 
-    def __init__(self, interface: Interface, settings: DQN, factory: NetworkFactory | None) -> None:
+    def __init__(
+        self, interface: Interface, settings: DQN, factory: NetworkFactory | None, predicts: bool = False
+    ) -> None:
+        """A network that `predicts` gives v(s), as if there were one action."""
         super().__init__()
         self._dueling, self._quantiles = settings.dueling, settings.quantiles
+        self._initial_value, count = settings.initial_value, 1 if predicts else interface.actions.count
         self.inputs = Inputs(interface.observations, interface.stack, settings.normalise, settings.frame_differences)
-        outputs = (interface.actions.count + settings.dueling) * settings.quantiles
-        self.body = (
-            Body(self.inputs, settings, outputs) if factory is None else UsersBody(self.inputs, factory, outputs)
+        sizes = (
+            (settings.quantiles, count)
+            if settings.action_input
+            else ((count + settings.dueling) * settings.quantiles, 0)
         )
+        self.body = Body(self.inputs, settings, *sizes) if factory is None else UsersBody(self.inputs, factory, *sizes)
         self.register_buffer("reward_unit", torch.ones(()))
         self.eval()
 
     def forward(self, frames: Tensor, bfloat16: bool = False) -> Tensor:
         outputs = self.body(self.inputs, frames, bfloat16).reshape(len(frames), -1, self._quantiles)
-        return dueling_estimates(outputs) if self._dueling else outputs
+        estimates = dueling_estimates(outputs) if self._dueling else outputs
+        return estimates + self._initial_value / self.reward_unit if self._initial_value else estimates

@@ -25,6 +25,10 @@ class Scaling:
         # How many rewards were not zero, and the sum of their squares.
         self._rewards = np.zeros(2)
 
+    @property
+    def reward_unit(self) -> float:
+        return self._network.reward_unit.item()
+
     def observe(self, step: Step) -> None:
         if self._tracking:
             self._moments.add(step.observations)

@@ -3,7 +3,9 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -48,7 +50,7 @@ class ObservationCodec:
 
     def __init__(self, space: spaces.Space) -> None:
         self.fields: list[Field] = []
-        self.size = 0
+        self.size, self._space = 0, space
         all_bytes = True
         for path, leaf in _leaves(space, ()):
             field = _field(path, leaf, self.size)
@@ -86,6 +88,28 @@ class ObservationCodec:
                 value = value.reshape(field.shape).transpose(field.axes)
             row[field.columns] = value.ravel()
 
+    def space_of(self, field: Field) -> spaces.Space:
+        return functools.reduce(operator.getitem, field.path, self._space)  # type: ignore[arg-type]
+
+    def decode(self, row: np.ndarray) -> Any:
+        """The observation that a row stands for, to float32's precision."""
+        fields = iter(self.fields)
+
+        def value_of(space: spaces.Space) -> Any:
+            if isinstance(space, spaces.Dict):
+                return {key: value_of(space[key]) for key in sorted_keys(space)}
+            if isinstance(space, spaces.Tuple):
+                return tuple(map(value_of, space.spaces))
+            field = next(fields)
+            value = row[field.columns] + (field.starts or 0)
+            if field.kind == "image":
+                value = value.reshape([field.shape[axis] for axis in field.axes]).transpose(np.argsort(field.axes))
+            return (
+                int(value[0]) if isinstance(space, spaces.Discrete) else value.reshape(field.shape).astype(space.dtype)
+            )
+
+        return value_of(self._space)
+
     def find_non_finite(self, rows: np.ndarray) -> tuple[int, str] | None:
         """The first of `rows` that holds NaN or infinity, and what is wrong with it."""
         if rows.dtype == np.uint8 or np.isfinite(rows).all():
@@ -122,6 +146,22 @@ class ActionCodec:
 
     def decode(self, index: int) -> Any:
         return index + self._start if self._joint is None else self._joint[index].copy()
+
+    @property
+    def names(self) -> list[Any]:
+        """Each action in a form that can be a key: its number, or a tuple of its parts."""
+        if self._joint is None:
+            return list(range(self._start, self._start + self.count))
+        return list(map(tuple, self._joint.reshape(self.count, -1).tolist()))
+
+    def encode(self, action: Any) -> int:
+        with suppress(TypeError, ValueError):
+            if self._joint is None and (index := np.asarray(action).item() - self._start) in range(self.count):
+                return int(index)
+            if self._joint is not None and np.shape(action) == self._joint.shape[1:]:
+                for index in np.flatnonzero((self._joint == action).reshape(self.count, -1).all(axis=1)):
+                    return int(index)
+        raise BellmarkError(f"{action!r:.60} is not one of the environment's actions")
 
     def read_mask(self, mask: Any) -> np.ndarray:
         """Checks a user's mask for a state that is still live. True means legal."""

@@ -106,7 +106,7 @@ class LocalPool:
         journal.load_state(saved["journal"])
         self._writer.start(index, env, *call_reset(env, seed=journal.seed))
         if saved["own"] is not None:
-            _load_own_state(env, saved["own"], len(journal.actions))
+            load_own_state(env, saved["own"], len(journal.actions))
         elif not self._replays(index, saved):
             return False
         step.observations[index], step.masks[index] = saved["observation"], saved["mask"]
@@ -129,9 +129,18 @@ class LocalPool:
 
 
 def without_standard_wrappers(env: Any) -> Any:
-    while isinstance(env, STANDARD_WRAPPERS):
+    while type(env) in STANDARD_WRAPPERS:
         env = env.env
     return env
+
+
+def standard_time_limit(env: Any) -> int | None:
+    """The limit that `without_standard_wrappers` takes away."""
+    limits = []
+    while type(env) in STANDARD_WRAPPERS:
+        limits += [env._max_episode_steps] if isinstance(env, gym.wrappers.TimeLimit) else []
+        env = env.env
+    return min(limits, default=None)
 
 
 def saves_own_state(env: Any) -> bool:
@@ -147,7 +156,7 @@ def own_state(env: Any) -> State | None:
     return {"state": state, "random": env.np_random.bit_generator.state if isinstance(env, gym.Env) else None}
 
 
-def _load_own_state(env: Any, own: State, elapsed: int) -> None:
+def load_own_state(env: Any, own: State, elapsed: int) -> None:
     with users_code("load_state_dict"):
         without_standard_wrappers(env).load_state_dict(own["state"])
     if own["random"] is not None:

@@ -34,6 +34,8 @@ def call_step(env: Any, action: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]
         if not (isinstance(error, ValueError) and "(expected 5, got 4)" in str(error)):
             raise BellmarkError(f"step raised {describe_exception(error)}") from error
         result = (None,) * 4
+    if type(result) is tuple and len(result) == 5 and type(result[4]) is dict:
+        return result
     if isinstance(result, tuple | list) and len(result) == 4:
         raise BellmarkError(f"step returned four values, {OLD_GYM_MEND}")
     if not (isinstance(result, tuple | list) and len(result) == 5 and isinstance(result[4], dict)):
@@ -42,6 +44,8 @@ def call_step(env: Any, action: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]
 
 
 def read_reward(reward: Any) -> float:
+    if type(reward) in (float, int) and -LARGEST_REWARD <= reward <= LARGEST_REWARD:
+        return float(reward)
     try:
         number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
     except (TypeError, ValueError):
@@ -70,6 +74,14 @@ def find_mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
         return None if env is None else env.action_masks()
     except Exception as error:
         raise BellmarkError(f"action_masks raised {describe_exception(error)}") from error
+
+
+def checked_mask(mask: Any, expected: bool, actions: ActionCodec) -> np.ndarray:
+    if not expected:
+        raise BellmarkError("an action mask appeared that reset did not give; give one at every reset and step")
+    if mask is None:
+        raise BellmarkError("the action mask is missing; give one at every reset and step")
+    return actions.read_mask(mask)
 
 
 class StepWriter:
@@ -115,10 +127,5 @@ class StepWriter:
         return step
 
     def _write_mask(self, masks: np.ndarray, index: int, env: Any, observation: Any, info: dict[str, Any]) -> None:
-        if not self.masked:
-            if MASK_KEY in info:
-                raise BellmarkError("an action mask appeared that reset did not give; give one at every reset and step")
-        elif (mask := find_mask(env, observation, info)) is None:
-            raise BellmarkError("the action mask is missing; give one at every reset and step")
-        else:
-            masks[index] = self.actions.read_mask(mask)
+        if self.masked or MASK_KEY in info:
+            masks[index] = checked_mask(find_mask(env, observation, info), self.masked, self.actions)

@@ -1,9 +1,11 @@
 """An environment that has been made and looked at: its spaces, its identity, and pools of it."""
 
+import os
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import ale_py
@@ -15,14 +17,18 @@ from gymnasium.vector.utils import iterate
 from bellmark.core import machine, tagged
 from bellmark.core.errors import BellmarkError
 from bellmark.core.recipe import Recipe, close_env, find_recipe
+from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs import atari, identity
 from bellmark.envs.atari_settings import Pipeline
+from bellmark.envs.known import KnownWorld, known_world
 from bellmark.envs.local_pool import LocalPool, own_state, without_standard_wrappers
 from bellmark.envs.outputs import call_reset, find_mask
 from bellmark.envs.pool import EnvFault, Pool
+from bellmark.envs.recorded import Episodes
 from bellmark.envs.spaces import space_to_json
 from bellmark.envs.vector_pool import VectorPool, info_of, refuse_mask_methods
 from bellmark.envs.worker_pool import WorkerPool
+from bellmark.tables.formats import SUFFIXES
 
 # A round trip to a worker costs about 0.1 ms for the whole pool.
 SLOW_STEP_SECONDS = 5e-4
@@ -41,6 +47,8 @@ class EnvSource:
     vector_size: int | None = None
     # The discount that one of our own worlds is defined with.
     gamma: float | None = None
+    known: KnownWorld | None = None
+    recorded: Episodes | None = None
 
     def pool(self, count: int, seed: int, workers: int = 0, pipeline: Pipeline | None = None) -> Pool:
         """Without a `pipeline`, even an Atari game is an ordinary environment. With one, `workers` are threads."""
@@ -77,13 +85,33 @@ class EnvSource:
         mostly_waiting = work < sum(waits) / 4
         return min(count, 8 * machine.cores() if mostly_waiting else machine.cores())
 
+    def random_rows(self, steps: int, seed: int) -> np.ndarray:
+        """The encoded observations of random play."""
+        rng = generator(seed, "survey")
+        with closing(self.pool(1, draw_seed(rng))) as pool:
+            step = pool.start()
+            rows = [step.observations.copy()]
+            for _ in range(steps):
+                pool.send((rng.random(step.masks.shape) * step.masks).argmax(axis=1))
+                step = pool.receive()
+                rows += [step.observations.copy(), step.reached[step.acted]]
+        return np.concatenate(rows)
+
     def limited_to(self, frames: int) -> "EnvSource":
         assert self.game is not None
         return replace(self, game=replace(self.game, frames=min(frames, self.game.frames)))
 
 
+def recipe_for(env: Any, arguments: Mapping[str, Any] | None) -> Recipe:
+    """A table file holds recorded episodes, and its arguments say how to read it."""
+    if isinstance(env, str | os.PathLike) and Path(env).suffix.lower() in SUFFIXES:
+        recorded = Episodes.read(env, **(arguments or {}))
+        return replace(find_recipe(recorded), name=Path(env).name)
+    return find_recipe(env, arguments)
+
+
 def open_source(env: Any, arguments: Mapping[str, Any] | None = None) -> EnvSource:
-    recipe = env if isinstance(env, Recipe) else find_recipe(env, arguments)
+    recipe = env if isinstance(env, Recipe) else recipe_for(env, arguments)
     made = recipe.make()
     try:
         source = _examine(recipe, made)
@@ -133,12 +161,13 @@ def _examine(recipe: Recipe, env: Any) -> EnvSource:
             tagged.split(own_state(env), {})  # Better refused now than at the first checkpoint.
         except BellmarkError as error:
             raise EnvFault(str(error).rstrip(".")).at_step("its first reset") from error.__cause__
-    time_limit = getattr(spec, "max_episode_steps", None) or _wrapped_time_limit(env)
+    time_limit = _wrapped_time_limit(env) or getattr(spec, "max_episode_steps", None)
     size = env.num_envs if vector else None
     inner = identity.layers(env)[-1]
     # In anyone else's environment, an attribute of this name may be anything.
     gamma = inner.gamma if type(inner).__module__.startswith("bellmark.envs.finite.") else None
-    return EnvSource(recipe, observation_space, action_space, masked, time_limit, described, game, size, gamma)
+    source = EnvSource(recipe, observation_space, action_space, masked, time_limit, described, game, size, gamma)
+    return replace(source, known=known_world(env), recorded=env if type(env) is Episodes else None)
 
 
 def _atari_game(env: Any) -> atari.Game | None:

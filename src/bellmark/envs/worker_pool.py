@@ -1,22 +1,18 @@
-"""A pool whose environments run in worker processes, with the same results as in this one.
+"""A pool whose environments run in worker processes, with the same results as in this one."""
 
-Workers are plain subprocesses rather than `multiprocessing`'s, which would run the user's script again in each.
-A worker ends when its input closes, so none outlives a killed run.
-"""
-
-import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from bellmark.core.errors import BellmarkError, describe_exception
 from bellmark.core.protocols import State
+from bellmark.core.workers import answers_pipe, send, start
 from bellmark.envs.local_pool import LocalPool
 from bellmark.envs.pool import EnvFault, Step
 
@@ -34,16 +30,7 @@ class WorkerPool:
         self.count = count
         shares = np.array_split(np.arange(count), min(workers, count))
         self._shares = [slice(int(share[0]), int(share[-1]) + 1) for share in shares]
-        self._workers = [
-            subprocess.Popen(
-                [sys.executable, "-c", f"from {__name__} import serve; serve()"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env={"OMP_NUM_THREADS": "1", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # Ctrl-C is for the run, which still needs its workers to save.
-            )
-            for _ in shares
-        ]
+        self._workers = [start(serve) for _ in shares]
         try:
             self._ask("open", lambda share: (recipe, range(share.start, share.stop), seed, masked))
             self._answers()
@@ -80,9 +67,8 @@ class WorkerPool:
 
     def _ask(self, request: str, arguments: Callable[[slice], tuple[Any, ...]]) -> None:
         for worker, share in zip(self._workers, self._shares, strict=True):
-            assert worker.stdin is not None
             with suppress(OSError):  # A dead worker is reported when its answer is read.
-                _write(worker.stdin, (request, arguments(share)))
+                send(worker.stdin, (request, arguments(share)))
 
     def _answers(self) -> list[Any]:
         answers = []
@@ -102,8 +88,7 @@ class WorkerPool:
 
 def serve() -> None:
     """A worker's whole life."""
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever the environment prints must not land among the answers.
+    answers = answers_pipe()
     pool: LocalPool | None = None
     with suppress(EOFError, BrokenPipeError), answers:
         while True:
@@ -121,11 +106,6 @@ def serve() -> None:
                 answer = error
             except Exception as error:
                 answer = BellmarkError(f"A worker process met {describe_exception(error)}. Try workers=0.")
-            _write(answers, answer)
+            send(answers, answer)
     if pool is not None:
         pool.close()
-
-
-def _write(pipe: IO[bytes], message: Any) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()

@@ -50,11 +50,11 @@ def _read(env: Any, name: str, minimize: bool) -> assembly.Parts:
                 "P[state][action] as (probability, next_state, reward, terminated). Train a learner on it instead."
             )
         with users_code(f"Reading P[state][action] of {name} as (probability, next_state, reward, terminated)"):
-            listing = _listing(env)
+            listing = listing_of(env)
     return replace(assembly.from_listing(listing, minimize=minimize), from_environment=True, time_limit=limit)
 
 
-def _listing(env: Any) -> Listing:
+def listing_of(env: Any) -> Listing:
     table = {state: _keyed(actions) for state, actions in _keyed(env.P).items()}
     states = _in_order(table)
     actions = _in_order({action: None for options in table.values() for action in options})

@@ -36,6 +36,15 @@ def steps_to(model: Dynamics, targets: Array, allowed: Array | None = None) -> A
     return steps
 
 
+def reachable(model: Dynamics, starts: Array) -> Array:
+    """The mask of states that some policy can reach from these."""
+    steps, graph = np.full(model.size, np.inf), state_graph(model)
+    steps[starts] = 0
+    # Spreading back along reversed edges is spreading forward.
+    _spread_back(graph.indptr, graph.indices, np.arange(model.size, dtype=np.int32), np.ones(model.size, bool), steps)
+    return np.isfinite(steps)
+
+
 def can_end(model: Dynamics) -> Array:
     return np.isfinite(steps_to(model, model.lengths == 0))
 

@@ -28,7 +28,8 @@ CHANGING = "This policy changes from step to step, and only a fixed one can be e
 FORMS = '"uniform", a table file, a dict by state, one action for each state, or a (states, actions) array of chances'
 
 
-def chances(mdp: MDP, policy: Any) -> Array:
+def chances(mdp: MDP, policy: Any, partial: bool = False) -> Array:
+    """A `partial` policy may leave states out, and their pairs get 0."""
     model, ending = mdp.parts.dynamics, mdp.parts.pair_actions < 0
     if isinstance(policy, str) and policy.lower() == "uniform":
         weights = 1 / np.diff(model.first_pair)[model.owners]
@@ -46,7 +47,9 @@ def chances(mdp: MDP, policy: Any) -> Array:
             f"The policy gives state {mdp.states[model.owners[pair]]!r:.60} a chance of {weights[pair]:g}."
         )
     sums = np.bincount(model.owners, weights)
-    if (sums == 0).any():
+    if partial:
+        sums[sums == 0] = 1
+    elif (sums == 0).any():
         raise BellmarkError(f"The policy gives no action for {mdp.named(sums == 0)}.")
     for state in np.flatnonzero(abs(sums - 1) > ROUNDED_SUM)[:1]:
         raise BellmarkError(f"The policy's chances in state {mdp.states[state]!r:.60} sum to {sums[state]:.6g}, not 1.")

@@ -90,7 +90,7 @@ def solve(
 def open_model(model: Any, env_args: Mapping[str, Any] | None = None, **table_settings: Any) -> MDP:
     if isinstance(getattr(model, "mdp", model), MDP):
         return getattr(model, "mdp", model)
-    if isinstance(model, os.PathLike) or (isinstance(model, str) and _names_a_table(model)):
+    if isinstance(model, os.PathLike) or (isinstance(model, str) and names_a_table(model)):
         if env_args:
             raise BellmarkError(f"{model} is a table, so it takes no environment arguments.")
         return MDP.read(model, **table_settings)
@@ -99,7 +99,7 @@ def open_model(model: Any, env_args: Mapping[str, Any] | None = None, **table_se
     return MDP.from_env(model, env_args=env_args)
 
 
-def _names_a_table(name: str) -> bool:
+def names_a_table(name: str) -> bool:
     if Path(name).suffix.lower() in SUFFIXES:
         return True
     return not user_code.names_a_file(name) and os.path.exists(user_path(name))  # noqa: PTH110

@@ -1,69 +1,158 @@
-"""Learning curves from run folders."""
+"""Learning curves from run folders: a smoothed line for one run, and a mean with its confidence band for seeds."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import reading
 from bellmark.reports import figures
-from bellmark.runs.folder import read_settings
-from bellmark.runs.metrics import read_metrics
+from bellmark.runs.evaluation import half_interval
+from bellmark.runs.folder import read_settings, seed_folders
+from bellmark.runs.metrics import Line, read_metrics
 
 AXIS_LABELS = {"steps": "Steps", "seconds": "Seconds", "episodes": "Episodes"}
-SMOOTHING_POINTS = 30
+SMOOTHING_POINTS, BAND_POINTS = 30, 500
+NOISY = ("return", "length")
+USUAL = ("return", "greedy_value", "start_value", "rms_error")
+# What each of these would be if learning were perfect.
+EXACT = {"greedy_value": ("optimal_value", "optimum"), "start_value": ("true_start_value", "true value")}
+NAMES = {
+    "greedy_value": "Exact value of the greedy policy",
+    "start_value": "Value at the start",
+    "rms_error": "RMS error",
+}
 
 
-def plot(runs: list[Path], out: Path | None = None, metric: str = "return", against: str = "steps") -> Path:
-    """One smoothed line for each run. A plot of `return` also marks the periodic evaluations."""
+@dataclass(frozen=True)
+class Curves:
+    """One run, or the seeds in one folder."""
+
+    folder: Path
+    settings: dict[str, Any]
+    logs: list[list[Line]]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Curves":
+        runs = seed_folders(folder) or [folder]
+        return cls(folder, read_settings(runs[0]), [read_metrics(run) for run in runs])
+
+    @property
+    def title(self) -> str:
+        gamma = self.settings["resolved"]["settings"]["gamma"]
+        return f"{self.settings['algorithm']} on {self.settings['environment']['name']} (gamma {gamma})"
+
+    @property
+    def metrics(self) -> set[str]:
+        return set.intersection(*({name for line in log for name in line} for log in self.logs)) - AXIS_LABELS.keys()
+
+
+def plot(runs: list[Path], out: Path | None = None, metric: str | None = None, against: str | None = None) -> Path:
+    """Without a `metric`: the return, and beside it the checks against the exact answer, if there are any."""
     if not runs:
         raise BellmarkError("Name at least one run folder to plot.")
     out = out or runs[0] / "curve.png"
     figures.check_suffix(out)
-    figure = figures.blank(8, 4.5)
-    axes, titles, handles, labels = figure.subplots(), [], [], []
-    for run in runs:
-        settings, lines = read_settings(run), read_metrics(run)
-        with reading(run):
-            gamma = settings["resolved"]["settings"]["gamma"]
-            titles.append(f"{settings['algorithm']} on {settings['environment']['name']} (gamma {gamma})")
-            x, y = _series(lines, against, metric)
-        if not len(x):
-            known = {name for line in lines for name in line} - AXIS_LABELS.keys()
-            if metric == "return" or not known:
-                raise BellmarkError(f"{run} has not logged a finished episode yet. Train longer, or try --metric loss.")
-            raise unknown_name("metric", metric, known)
-        (curve,) = axes.plot(x, _smoothed(y), linewidth=2, marker="." if len(x) == 1 else "")
-        axes.plot(x, y, color=curve.get_color(), alpha=0.2, linewidth=1)
-        handles.append(curve)
-        labels.append(str(run) if len(runs) > 1 else "training")
-        evaluations = _series(lines, against, f"evaluation_{metric}")
-        if len(evaluations[0]):
-            (marks,) = axes.plot(*evaluations, "o", color=curve.get_color(), markerfacecolor="white")
-            if run == runs[-1]:
-                handles.append(marks)
-                labels.append("evaluation")
+    groups = [Curves.read(run) for run in runs]
+    with reading(runs[0]):
+        titles = dict.fromkeys(group.title for group in groups)
+        against = against or ("episodes" if "episodes" in groups[0].settings["resolved"]["horizon"] else "steps")
+        metrics = _metrics(groups, metric)
+        figure = figures.blank(8 if len(metrics) == 1 else 4.4 * len(metrics), 4.5 if len(metrics) == 1 else 4)
+        for axes, name in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+            _panel(axes, groups, name, against)
     # Names are the user's text: a dollar sign in one must not start a formula.
-    axes.set_title(", ".join(dict.fromkeys(titles)), loc="left", parse_math=False)
-    for text in axes.legend(handles, labels, frameon=False).get_texts():
-        text.set_parse_math(False)
-    axes.set(xlabel=AXIS_LABELS[against], ylabel=metric.replace("_", " ").capitalize())
-    if against != "seconds":
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
+    figure.suptitle(", ".join(titles), x=0.01, ha="left", parse_math=False, wrap=True)
     figures.save(figure, out)
     return out
 
 
-def _series(lines: list[dict[str, float]], against: str, metric: str) -> np.ndarray:
-    return np.array([(line[against], line[metric]) for line in lines if metric in line], float).reshape(-1, 2).T
+def _metrics(groups: list[Curves], metric: str | None) -> list[str]:
+    known = [group.metrics for group in groups]
+    chosen = [metric] if metric else [name for name in USUAL if all(name in names for names in known)] or ["return"]
+    for group, names in zip(groups, known, strict=True):
+        if chosen[0] not in names:
+            if chosen[0] == "return" or not names:
+                others = f", or try --metric {min(names)}" if names else ""
+                raise BellmarkError(f"{group.folder} has not logged a finished episode yet. Train longer{others}.")
+            raise unknown_name("metric", chosen[0], names)
+    return chosen
 
 
-def _smoothed(values: np.ndarray) -> np.ndarray:
-    """A centred moving mean, whose window narrows toward both ends so that it never lags."""
+def _panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> None:
+    shown: list[tuple[Any, str]] = []
+    heights = []
+    for group in groups:
+        series = [_series(log, against, metric) for log in group.logs]
+        x, y, half = (
+            _band(series, metric in NOISY) if len(series) > 1 else (series[0][0], _smoothed(series[0][1]), None)
+        )
+        (curve,) = axes.plot(x, y, linewidth=1.8, marker="." if np.isfinite(y).sum() < 10 else "")
+        words = (
+            [str(group.folder)] if len(groups) > 1 else [] if half is not None or metric != "return" else ["training"]
+        )
+        if half is None:
+            axes.plot(*series[0], color=curve.get_color(), alpha=0.2, linewidth=1)
+        else:
+            axes.fill_between(x, y - half, y + half, color=curve.get_color(), alpha=0.25, linewidth=0)
+            gaps = any(np.isnan(values).any() for _, values in series)
+            words.append(f"mean of {'those that end, of ' * gaps}{len(series)} seeds, 95% band")
+        shown += [(curve, ": ".join(words))] if words else []
+        heights.append(np.interp(np.linspace(x[0], x[-1], BAND_POINTS), x, y))
+        if len(series) == 1 and len((marked := _series(group.logs[0], against, f"evaluation_{metric}"))[0]):
+            (marks,) = axes.plot(*marked, "o", color=curve.get_color(), markerfacecolor="white")
+            shown += [(marks, "evaluation")] if group is groups[-1] else []
+            heights.append(marked[1])
+    if metric in EXACT:
+        exact = _series(groups[0].logs[0], against, EXACT[metric][0])
+        shown.append((axes.step(*exact, "--", color="black", linewidth=1, where="post")[0], EXACT[metric][1]))
+        heights.append(np.repeat(exact[1], BAND_POINTS // 10))
+    if metric in ("return", "greedy_value"):
+        _leave_out_the_plunge(axes, heights)
+    if shown:
+        for text in axes.legend(*zip(*shown, strict=True), frameon=False, fontsize="small").get_texts():
+            text.set_parse_math(False)
+    axes.set(xlabel=AXIS_LABELS[against], ylabel=NAMES.get(metric, metric.replace("_", " ").capitalize()))
+    if against != "seconds":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+
+
+def _series(lines: list[Line], against: str, metric: str) -> np.ndarray:
+    """A greedy policy that never ends has no value, which shows as a gap."""
+    logged = "optimal_value" if metric == "greedy_value" else metric
+    points = [(line[against], line.get(metric, np.nan)) for line in lines if logged in line]
+    return np.array(points, float).reshape(-1, 2).T
+
+
+def _band(series: list[np.ndarray], smooth: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Over the stretch that every seed has logged. A line of metrics speaks for the time since the one before."""
+    last = min(x[-1] for x, _ in series)
+    grid = np.unique(np.linspace(min(last, *(x[0] for x, _ in series)), last, BAND_POINTS))
+    sampled = [y[np.searchsorted(x, grid)] for x, y in series]
+    values = np.ma.masked_invalid([_smoothed(y, 3 * SMOOTHING_POINTS) for y in sampled] if smooth else sampled)
+    half = half_interval(values.std(axis=0, ddof=1).filled(0), values.count(axis=0))
+    return grid, values.mean(axis=0).filled(np.nan), half
+
+
+def _smoothed(values: np.ndarray, points: int = SMOOTHING_POINTS) -> np.ndarray:
+    """A centred moving mean, whose window narrows toward both ends so that it never lags. Gaps stay as they are."""
+    if np.isnan(values).any():
+        return values
     index = np.arange(len(values))
-    reach = np.minimum(len(values) // SMOOTHING_POINTS, np.minimum(index, index[::-1]))
+    reach = np.minimum(len(values) // points, np.minimum(index, index[::-1]))
     sums = np.concatenate([[0], np.cumsum(values)])
     return (sums[index + reach + 1] - sums[index - reach]) / (2 * reach + 1)
+
+
+def _leave_out_the_plunge(axes: Axes, heights: list[np.ndarray]) -> None:
+    """The first episodes can be a hundred times worse than the rest, and would flatten them."""
+    heights = [values[np.isfinite(values)] for values in heights if np.isfinite(values).any()]
+    low, high = min(np.quantile(values, 0.05) for values in heights), max(values.max() for values in heights)
+    if high > low and axes.get_ylim()[0] < low - 4 * (high - low):
+        axes.set_ylim(low - (high - low), high + 0.15 * (high - low))

@@ -12,12 +12,11 @@ import numpy as np
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.core.recipe import find_recipe
 from bellmark.envs import atari
 from bellmark.envs.atari_settings import Pipeline
 from bellmark.envs.codecs import MASK_KEY, ActionCodec, ObservationCodec
 from bellmark.envs.identity import recall_arguments
-from bellmark.envs.source import EnvSource, open_source
+from bellmark.envs.source import EnvSource, open_source, recipe_for
 from bellmark.envs.spaces import space_from_json, space_to_json
 
 
@@ -104,7 +103,7 @@ class Interface:
                     "Name it again with --env (env= in Python)."
                 )
             env = self.id
-        recipe = find_recipe(env, arguments)
+        recipe = recipe_for(env, arguments)
         if recipe.name == self.name and not recipe.is_instance:
             recipe = replace(recipe, arguments=recall_arguments(self.arguments, recipe.arguments))
         source = open_source(recipe)
@@ -116,13 +115,15 @@ class Interface:
             raise BellmarkError(
                 f"This agent plays Atari, and {source.recipe.name} is not a plain Atari game. Give its id."
             )
-        theirs = Interface.of(source, self.pipeline)
+        self.check_like(Interface.of(source, self.pipeline))
+
+    def check_like(self, theirs: "Interface") -> None:
         for name in ("observation_space", "action_space"):
             if _shape_of(space_to_json(getattr(self, name))) != _shape_of(space_to_json(getattr(theirs, name))):
                 raise BellmarkError(
                     f"The agent's {name} is {getattr(self, name)}, but {theirs.name} has {getattr(theirs, name)}."
                 )
-        if self.masked and not source.masked:
+        if self.masked and not theirs.masked:
             raise BellmarkError(f"This agent was trained with action masks, and {theirs.name} gives none.")
 
     def make_env(self, env: Any = None, render_mode: str | None = None, **arguments: Any) -> Any:
@@ -156,13 +157,15 @@ class Agent(Protocol):
 
     def action_values(self, observation: Any, mask: Any = None) -> np.ndarray: ...
 
+    def action_probabilities(self, observation: Any, mask: Any = None) -> np.ndarray: ...
+
     def value(self, observation: Any, mask: Any = None) -> float: ...
 
     def choose(self, frames: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Action indices for a batch of encoded observations, (batch, stack, size)."""
 
-    def playing(self) -> AbstractContextManager[object]:
-        """Sets the process up for many calls of `choose`."""
+    def playing(self, seed: int) -> AbstractContextManager[object]:
+        """Sets the process up for many calls of `choose`, and fixes what an agent that samples will draw."""
 
     def make_env(self, env: Any = None, render_mode: str | None = None, **arguments: Any) -> Any:
         """The environment as this agent sees it: unchanged, except for Atari's frame pipeline."""

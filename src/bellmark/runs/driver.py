@@ -3,15 +3,15 @@
 Nothing that it does by the clock touches the learner's state, so a broken run and an unbroken one learn the same.
 """
 
+import sys
 import time
 from contextlib import ExitStack
-from dataclasses import asdict
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.files import reading
-from bellmark.core.protocols import Learner, State
+from bellmark.core.protocols import Learner, Leg, State
 from bellmark.runs.budget import Budget, Totals
-from bellmark.runs.metrics import Line, MetricsLog
+from bellmark.runs.metrics import Line, MetricsLog, latest
 from bellmark.runs.progress import Display
 from bellmark.runs.run_files import Outcome, RunFiles, Standing
 from bellmark.runs.selection import Selection
@@ -38,7 +38,7 @@ class Driver:
         self._log: MetricsLog | None = None
         self._signals = HeldSignals()
         self._latest: Line = {}
-        self._reported_at = 0
+        self._reported = Totals()
         self._first_share: float | None = None
         self._redraw_at = 0.0
         self._save_at = 0.0
@@ -52,6 +52,7 @@ class Driver:
                 keep = saved["metrics_bytes"] if saved else 0
                 self._log = MetricsLog(self._files.folder, keep, self._files.options.tensorboard)
                 stack.callback(self._log.close)
+                self._latest = self._files.newest_metrics() if saved else {}
             resumed_from = self._learner.steps
             stack.enter_context(self._signals)
             stopped_by = self._train()
@@ -60,7 +61,7 @@ class Driver:
             agent, totals = self._save(stopped_by)
             if self._files is not None and stopped_by != "interrupted":
                 self._files.tidy()
-        return Outcome(agent, totals, resumed_from, stopped_by, self._signals.received)
+        return Outcome(agent, totals, resumed_from, stopped_by, self._signals.received, self._latest)
 
     def _train(self) -> str:
         learner, selection = self._learner, self._selection
@@ -68,15 +69,17 @@ class Driver:
         while not self._interrupted():
             totals = self._totals()
             # Leave time for the last evaluation, which may run a little longer than the one before.
-            soon = Totals(totals.steps, totals.episodes, totals.seconds + 1.2 * selection.seconds)
-            if stopped_by := self._budget.met(soon, selection.passed):
+            soon = Totals(
+                totals.steps, totals.episodes, totals.seconds + 1.2 * selection.seconds * selection.keeps_best
+            )
+            if stopped_by := self._budget.met(soon, selection.passed_by(learner)):
                 return stopped_by
             if selection.is_due(learner, self._budget.until):
                 self._evaluate()
                 continue
-            learner.advance(self._progress(totals))
-            # About 20 lines for each doubling at first, so that short runs have a curve and long ones a small file.
-            if learner.steps >= self._reported_at + min(max(100, self._reported_at // 30), 2_000):
+            steps, episodes = self._next_report()
+            learner.advance(self._leg(totals, steps, episodes))
+            if learner.steps >= steps or learner.episodes >= episodes:
                 self._report()
             self._redraw()
             if self._files is not None and time.monotonic() >= self._save_at:
@@ -85,18 +88,31 @@ class Driver:
 
     def _finish(self, stopped_by: str) -> str:
         learner, selection = self._learner, self._selection
-        if learner.steps > self._reported_at:
+        if learner.steps > self._reported.steps:
             self._report()
-        if self._latest.get("updates") == 0:
-            self._display.notice("The budget ran out during warm-up, so the agent has learned nothing yet.")
+        if line := learner.conclude():
+            self._write(line)
         if selection.best is not None and selection.done_at < learner.steps:
             self._evaluate()
             if selection.done_at < learner.steps:
                 return "interrupted"
-        return "until" if self._budget.met(Totals(), selection.passed) else stopped_by
+        return "until" if self._budget.met(Totals(), selection.passed_by(learner)) else stopped_by
 
     def _totals(self) -> Totals:
         return Totals(self._learner.steps, self._learner.episodes, time.monotonic() - self._started)
+
+    def _next_report(self) -> tuple[int, int]:
+        """About 20 lines for each doubling at first, so that short runs have a curve and long ones a small file."""
+        steps, episodes = self._reported.steps, self._reported.episodes
+        if self._learner.is_quick:
+            return steps + max(100, steps // 30), episodes + max(1, episodes // 30)
+        return steps + min(max(100, steps // 30), 2_000), sys.maxsize
+
+    def _leg(self, totals: Totals, steps: int, episodes: int) -> Leg:
+        budget, horizon = self._budget, self._horizon
+        last_step = min(steps, budget.steps or steps, self._selection.next_step(budget.until) or steps)
+        last_episode = min(episodes, budget.episodes or episodes)
+        return Leg(self._progress(totals), last_step, last_episode, horizon.steps or 0, horizon.episodes or 0)
 
     def _progress(self, totals: Totals) -> float:
         """Schedules begin at the first step, though start-up has by then used some of the clock."""
@@ -120,14 +136,14 @@ class Driver:
             self._write(line)
 
     def _report(self) -> None:
-        self._reported_at = self._learner.steps
+        self._reported = Totals(self._learner.steps, self._learner.episodes)
         self._write(self._learner.report())
 
     def _write(self, line: Line) -> None:
         totals = self._totals()
-        self._latest |= line
+        self._latest = latest(self._latest, line)
         if self._log is not None:
-            self._log.write(asdict(totals) | {"seconds": round(totals.seconds, 3)} | line)
+            self._log.write(vars(totals) | {"seconds": round(totals.seconds, 3)} | line)
 
     def _redraw(self) -> None:
         if time.monotonic() >= self._redraw_at:
@@ -141,10 +157,11 @@ class Driver:
         agent = self._selection.best or last
         if self._files is not None and self._log is not None:
             minutes = (self._budget.minutes or 0) if stopped_by == "minutes" else 0
-            standing = Standing(totals, stopped_by not in (None, "interrupted"), self._selection.passed, minutes)
+            passed = self._selection.passed_by(self._learner)
+            standing = Standing(totals, stopped_by not in (None, "interrupted"), passed, minutes)
             state = {
                 "metrics_bytes": self._log.settle(),
-                "reported_at": self._reported_at,
+                "reported_at": [self._reported.steps, self._reported.episodes],
                 "first_share": self._first_share,
                 "selection": self._selection.state(),
             }
@@ -164,7 +181,7 @@ class Driver:
             totals = Standing.from_json(saved["run"]).totals
             self._display.remark(f"Continuing from step {totals.steps:,}.")
             self._started -= totals.seconds
-            self._reported_at, self._first_share = saved["reported_at"], saved["first_share"]
+            self._reported, self._first_share = Totals(*saved["reported_at"]), saved["first_share"]
             self._selection.load_state(saved["selection"])
             self._files.checkpoint.fill(self._learner.rings)
             self._learner.load_state(saved["learner"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,18 +28,36 @@ class CapWarning(Notice):
     """Some episodes were cut short."""
 
 
+def half_interval(deviation: Any, count: Any) -> Any:
+    """Half the width of Student's 95% interval for a mean."""
+    from scipy.special import stdtrit
+
+    return stdtrit(np.maximum(count - 1, 1), 0.975) * deviation / np.sqrt(np.maximum(count, 1))
+
+
 @dataclass(frozen=True)
 class Evaluation:
-    """Undiscounted returns, in the order in which the episodes began."""
+    """Undiscounted returns, in the order in which the episodes began. For several seeds, each seed's mean."""
 
     returns: list[float]
-    lengths: list[int]
+    lengths: list[float]
     # How many episodes terminated, as opposed to being truncated or cut short.
     terminated: int
     # How many were cut short at `max_steps`.
     capped: int
     max_steps: int | None
     atari: dict[str, Any] | None = None
+    runs: list["Evaluation"] = field(default_factory=list)
+
+    @classmethod
+    def of_seeds(cls, runs: list["Evaluation"]) -> "Evaluation":
+        means, lengths = [run.mean for run in runs], [float(np.mean(run.lengths)) for run in runs]
+        terminated, capped = sum(run.terminated for run in runs), sum(run.capped for run in runs)
+        return cls(means, lengths, terminated, capped, runs[0].max_steps, runs=runs)
+
+    @property
+    def episodes(self) -> int:
+        return sum(run.episodes for run in self.runs) or len(self.returns)
 
     @property
     def mean(self) -> float:
@@ -48,10 +66,7 @@ class Evaluation:
     @property
     def interval(self) -> tuple[float, float]:
         """Student's 95% interval for the mean. One episode has none, and gives its return twice."""
-        from scipy.special import stdtrit
-
-        count = len(self.returns)
-        half = float(stdtrit(count - 1, 0.975) * np.std(self.returns, ddof=1) / count**0.5) if count > 1 else 0.0
+        half = float(half_interval(np.std(self.returns, ddof=1), len(self.returns))) if len(self.returns) > 1 else 0.0
         return self.mean - half, self.mean + half
 
     @property
@@ -59,7 +74,7 @@ class Evaluation:
         if not self.capped:
             return None
         return (
-            f"{self.capped} of {len(self.returns)} episodes had not ended after {self.max_steps:,} steps and were "
+            f"{self.capped} of {self.episodes} episodes had not ended after {self.max_steps:,} steps and were "
             "cut short at that cap. --max-steps (max_steps= in Python) moves it."
         )
 
@@ -95,7 +110,7 @@ def evaluate(
             )
         return actions
 
-    with closing(source.pool(count, draw_seed(rng), workers, pipeline)) as pool, agent.playing():
+    with closing(source.pool(count, draw_seed(rng), workers, pipeline)) as pool, agent.playing(settings.seed):
         played = _play(policy, pool, agent.interface.stack, episodes, cap, abandon)
     if played is None:
         return None

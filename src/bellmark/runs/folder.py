@@ -1,6 +1,7 @@
 """The run folder: its name, its lock, and the check that a command is the one that began it."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import check_format, reading, write_json, writing
+from bellmark.core.files import check_format, reading, user_path, write_json, writing
 from bellmark.core.fingerprints import digest
 from bellmark.runs import metrics
 from bellmark.runs.checkpoint import MANIFEST
@@ -34,9 +35,42 @@ def default_folder(identity: dict[str, Any]) -> Path:
     return Path("runs") / (re.sub(r"[^\w.=-]+", "-", words)[:80].strip("-") + f"-{tag}")
 
 
+def seed_folder(group: Path, seed: int) -> Path:
+    return group / f"seed-{seed}"
+
+
+def seed_folders(group: Path) -> list[Path]:
+    """The runs that `--seeds` made in a folder, in order. An ordinary run has none."""
+    if (group / SETTINGS).exists():
+        return []
+    runs = [path.parent for path in group.glob(f"seed-*/{SETTINGS}") if re.fullmatch(r"seed-\d+", path.parent.name)]
+    return sorted(runs, key=_seed_of)
+
+
+def check_group(group: Path, identity: dict[str, Any]) -> None:
+    """Before any seed starts, so that a folder never holds the seeds of two commands."""
+    if (group / SETTINGS).exists():
+        raise BellmarkError(f"{group} holds a single run, so seeds cannot go in it. Use another --out.")
+    for run in seed_folders(group):
+        if _stored_settings(run, identity | {"seed": _seed_of(run)}) is not None:
+            return
+
+
+def _seed_of(run: Path) -> int:
+    return int(run.name.removeprefix("seed-"))
+
+
+def names_an_agent(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) and (user_path(value).is_dir() or str(value).endswith(".safetensors"))
+
+
 def agent_path(run_or_file: Path) -> Path:
     if not run_or_file.exists():
         raise BellmarkError(f"There is no run folder or agent file {run_or_file}.")
+    if runs := seed_folders(run_or_file):
+        raise BellmarkError(
+            f"{run_or_file} holds the runs of {len(runs):,} seeds. Name one of them, such as {runs[0]}."
+        )
     if run_or_file.is_dir() and not (run_or_file / AGENT).exists():
         raise BellmarkError(f"{run_or_file} holds no {AGENT}: it is no run folder, or its run has not saved yet.")
     return run_or_file / AGENT if run_or_file.is_dir() else run_or_file
@@ -74,6 +108,8 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[dict[str, Any] | N
 
 def _stored_settings(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
     if not (folder / SETTINGS).exists():
+        if seed_folders(folder):
+            raise BellmarkError(f"{folder} holds the runs of several seeds. Give --seeds again, or use another --out.")
         for name in (AGENT, LAST, CHECKPOINT, metrics.FILE_NAME):
             if (folder / name).exists():
                 raise BellmarkError(f"{folder} holds {name} but no {SETTINGS}, so it is left alone. Use another --out.")

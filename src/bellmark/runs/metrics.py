@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from bellmark.core.errors import import_extra
@@ -18,13 +19,20 @@ def read_metrics(folder: Path) -> list[Line]:
         return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
 
 
+def latest(so_far: Line, line: Line) -> Line:
+    """The newest value of each metric. A check that found no value for the greedy policy outdates the last one."""
+    outdated = "greedy_value" if "optimal_value" in line else None
+    return {name: value for name, value in so_far.items() if name != outdated} | line
+
+
 class MetricsLog:
     def __init__(self, folder: Path, keep_bytes: int, tensorboard: bool) -> None:
         """Drops what came after the checkpoint, at `keep_bytes`: the run is about to do that part again."""
         self._path = folder / FILE_NAME
-        with writing(self._path), self._path.open("a+b") as file:
-            file.seek(0)
-            file.truncate(file.read(keep_bytes).rfind(b"\n") + 1)
+        with writing(self._path):
+            self._file = self._path.open("a+b")
+            self._file.seek(0)
+            self._file.truncate(self._file.read(keep_bytes).rfind(b"\n") + 1)
         self._board = None
         if tensorboard:
             summary = import_extra("tensorboard.summary", "tensorboard")
@@ -36,17 +44,23 @@ class MetricsLog:
                 self._copy_to_board(line)
 
     def write(self, line: Line) -> None:
-        with writing(self._path), self._path.open("ab") as file:
-            file.write(json.dumps(line).encode() + b"\n")
+        try:
+            self._file.write(json.dumps(line).encode() + b"\n")
+            self._file.flush()
+        except OSError:
+            with writing(self._path):
+                raise
         self._copy_to_board(line)
 
     def settle(self) -> int:
         """Waits for the lines to reach the disk, and returns the file's size."""
-        with writing(self._path), self._path.open("ab") as file:
-            os.fsync(file.fileno())
-            return file.tell()
+        with writing(self._path):
+            os.fsync(self._file.fileno())
+            return self._file.seek(0, os.SEEK_END)
 
     def close(self) -> None:
+        with suppress(OSError):  # Every line was flushed, or its failure reported.
+            self._file.close()
         if self._board is not None:
             with writing(self._path.with_name("tensorboard")):
                 self._board.close()

@@ -1,6 +1,8 @@
 """What a run takes besides its algorithm's settings and its budget, and what an evaluation takes."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from bellmark.core.settings import Settings
 
@@ -8,6 +10,8 @@ from bellmark.core.settings import Settings
 class RunOptions(Settings):
     seed: NonNegativeInt = 0
     """Fixes everything random in the run."""
+    seeds: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """Make this many runs in parallel, with seeds from 0, in OUT/seed-0 and so on. A larger number adds more."""
     preset: str | None = None
     """Where unset settings come from. Unless given, the one that suits the environment's spaces."""
     device: str = "cpu"

@@ -1,6 +1,7 @@
 """What an algorithm is given to begin a run, and what it settles before the first step."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from bellmark.core.agent_file import AgentRecord
@@ -19,6 +20,8 @@ class Setup:
     notify: Notify
     network: UserCode | None = None
     start_from: AgentRecord | None = None
+    # The user's own policies and features, by the name of their setting.
+    given: Mapping[str, UserCode] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

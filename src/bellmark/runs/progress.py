@@ -1,6 +1,8 @@
 """What a run shows on stderr while it goes: a live bar in a terminal, a line now and then in a log."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console
@@ -13,8 +15,12 @@ SECONDS_BETWEEN_LOG_LINES = 10
 
 
 class Display:
-    def __init__(self, progress: bool | None) -> None:
-        """With `progress` None, it shows only to someone who is watching. Notices always show."""
+    def __init__(self, progress: bool | None, keep_notices: bool = False) -> None:
+        """With `progress` None, it shows only to someone who is watching. Notices show once, unless kept."""
+        self.notices: list[str] = []
+        self._keeps_notices = keep_notices
+        # One of several runs: its name, and the share of them all at its start and that it adds.
+        self._part: tuple[str, float, float] | None = None
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         watched = self._console.is_interactive or self._console.is_jupyter
         self._shown = watched if progress is None else progress
@@ -42,16 +48,29 @@ class Display:
 
     def notice(self, text: str) -> None:
         """Something that the user should know."""
-        self._console.print(text)
+        if text not in self.notices:
+            self.notices.append(text)
+            if not self._keeps_notices:
+                self._console.print(text)
 
     def remark(self, text: str) -> None:
         """Something that only adds to the progress display."""
-        if self._shown:
-            self.notice(text)
+        if self._shown and self._part is None:
+            self._console.print(text)
+
+    @contextmanager
+    def within(self, name: str, start: float, width: float) -> Iterator[None]:
+        self._part = name, start, width
+        try:
+            yield
+        finally:
+            self._part = None
 
     def update(self, share: float, totals: Totals, latest: Line) -> None:
         minutes, seconds = divmod(int(totals.seconds), 60)
         parts = [f"{minutes}:{seconds:02}", f"{totals.steps:,} steps"]
+        if self._part is not None:
+            parts, share = [self._part[0], *parts], min(1, self._part[1] + share * self._part[2])
         for name, label in (("return", "return"), ("evaluation_return", "evaluation")):
             if name in latest:
                 parts.append(
@@ -59,6 +78,6 @@ class Display:
                 )
         if self._bar is not None:
             self._bar.update(self._task, completed=share, description="  ".join(parts), refresh=True)
-        elif time.monotonic() >= self._next_line:
+        elif self._shown and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
-            self.remark("  ".join([f"{share:4.0%}", *parts]))
+            self._console.print("  ".join([f"{share:4.0%}", *parts]))

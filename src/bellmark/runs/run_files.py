@@ -1,6 +1,7 @@
 """What a run has saved in its folder: the checkpoint, and the agent files that follow it."""
 
-from dataclasses import asdict, dataclass, replace
+import functools
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from bellmark.core.agent_file import AgentRecord
@@ -10,6 +11,7 @@ from bellmark.core.protocols import Learner, State
 from bellmark.runs.budget import Budget, Totals
 from bellmark.runs.checkpoint import Checkpoint
 from bellmark.runs.folder import AGENT, CHECKPOINT, LAST
+from bellmark.runs.metrics import Line, latest, read_metrics
 from bellmark.runs.options import RunOptions
 
 
@@ -21,6 +23,8 @@ class Outcome:
     # The budget that was met, or "interrupted".
     stopped_by: str
     signal: int | None = None
+    # The newest value of each metric.
+    metrics: Line = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,13 +70,19 @@ class RunFiles:
             stopped_by = None  # If there is a checkpoint, it will write the agent files again.
         if stopped_by is not None:
             self.tidy()
-            return Outcome(agent, standing.totals, standing.totals.steps, stopped_by)
+            return Outcome(agent, standing.totals, standing.totals.steps, stopped_by, None, self.newest_metrics())
         if self.saved is None and any((self.folder / name).exists() for name in (AGENT, LAST)):
             raise BellmarkError(
                 f"{self.folder} has an agent but no checkpoint, so it cannot continue. To go on from its weights, "
                 f"use --from {self.folder} and another --out."
             )
         return None
+
+    def newest_metrics(self) -> Line:
+        try:
+            return functools.reduce(latest, read_metrics(self.folder), {})
+        except BellmarkError:  # They only add to what a command prints.
+            return {}
 
     def tidy(self) -> None:
         if self.options.discard_checkpoint and self.checkpoint.folder.exists():

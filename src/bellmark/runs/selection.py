@@ -19,6 +19,7 @@ SCALARS = ("best_score", "best_cut_at", "passed", "due_at", "done_at", "seconds"
 class Selection:
     def __init__(self, settings: AlgorithmSettings, seed: int) -> None:
         self._settings, self._seed = settings, seed
+        self.keeps_best = settings.keeps_best
         self.best: AgentRecord | None = None
         self.best_score = 0.0
         self.best_cut_at: int | None = None
@@ -28,8 +29,16 @@ class Selection:
         self.done_at = 0
         self.seconds = 0.0
 
+    def next_step(self, until: float | None) -> int:
+        """When the next evaluation is due, or 0 for never. A run that keeps its last weights needs one only to stop."""
+        return self.due_at if self.keeps_best or until is not None else 0
+
+    def passed_by(self, learner: Learner) -> float | None:
+        """The score confirmed for the run's agent."""
+        return self.passed if self.keeps_best or self.done_at == learner.steps else None
+
     def is_due(self, learner: Learner, until: float | None) -> bool:
-        if not 0 < self.due_at <= learner.steps:
+        if not 0 < self.next_step(until) <= learner.steps:
             return False
         if self.best is not None or until is not None:
             return True
@@ -60,7 +69,9 @@ class Selection:
                 passed = mean if mean >= until else None
         # A score from episodes that were cut short says nothing against one from longer episodes.
         outdated = self.best_cut_at is not None and trial.longest > self.best_cut_at
-        if self.best is None or outdated or score >= self.best_score or passed is not None:
+        if not self.keeps_best:
+            self.passed = passed
+        elif self.best is None or outdated or score >= self.best_score or passed is not None:
             self.best, self.best_score, self.passed = learner.record(), score, passed
             self.best_cut_at = trial.longest if trial.cut_short else None
         self.done_at, self.seconds = learner.steps, seconds

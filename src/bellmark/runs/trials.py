@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from bellmark.core.protocols import Trial
 from bellmark.envs.source import EnvSource
 from bellmark.runs.agents import Agent
 from bellmark.runs.evaluation import evaluate
-from bellmark.runs.experience import Experience
 from bellmark.runs.options import EvaluationSettings
 
 LEAST_CAP = 1_000
@@ -16,14 +16,28 @@ FEW_ENVS = 8
 # steps in every run.
 FAST_STEP_COST = 0.25
 EMULATED_STEP_COST = 0.6
+COST_BESIDE_A_MODEL = 20.0
+
+
+class Training(Protocol):
+    """How many environments a learner steps together, and the most steps that it has seen in an episode."""
+
+    count: int
+
+    @property
+    def longest_episode(self) -> int: ...
 
 
 @dataclass(frozen=True)
 class Trials:
     source: EnvSource
-    training: Experience
+    training: Training
     workers: int
-    protocol: str
+    protocol: str = "default"
+    # Whether training steps a compiled model, and not the environment.
+    simulated: bool = False
+    # Copies to play in, if not as many as training suggests.
+    parallel: int | None = None
 
     def cost(self, episodes: int) -> int:
         return round(self._step_cost * episodes * self.training.longest_episode)
@@ -36,16 +50,18 @@ class Trials:
         protocol = self.protocol if self.source.game else None
         settings = EvaluationSettings(episodes=episodes, seed=seed, protocol=protocol, max_steps=cap)
         # A user who asks for few copies may be unable to afford more.
-        parallel = self.training.count * (1 if self.workers or self.training.count < FEW_ENVS else 4)
+        parallel = self.parallel or self.training.count * (1 if self.workers or self.training.count < FEW_ENVS else 4)
         result = evaluate(agent, self.source, settings, parallel, self.workers, abandon)
         if result is None:
             return None
         return Trial(
-            result.returns, round(self._step_cost * sum(result.lengths)), max(result.lengths), result.capped > 0
+            result.returns, round(self._step_cost * sum(result.lengths)), int(max(result.lengths)), result.capped > 0
         )
 
     @property
     def _step_cost(self) -> float:
+        if self.simulated:
+            return COST_BESIDE_A_MODEL
         if self.source.game is not None:
             return EMULATED_STEP_COST
         return 1.0 if self.workers or self.training.count < FEW_ENVS else FAST_STEP_COST

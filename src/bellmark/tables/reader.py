@@ -124,11 +124,14 @@ class Table:
             codes[-1][found["row"]] = found["code"]
         return names, codes
 
-    def numbers(self, *columns: str) -> list[np.ndarray]:
-        """The decimal mark is the one that these columns' unambiguous cells agree on."""
+    def numbers(self, *columns: str, blank: bool = False) -> list[np.ndarray]:
+        """The decimal mark is the one that these columns' unambiguous cells agree on. With `blank`, a gap is NaN."""
+        wanted: Any = True
+        if blank:
+            wanted = np.array([self._doubles(f'("{column}" is not null)::double', "cells") for column in columns]) > 0
         if self._decimal == "." or not (self._decimal or self._source.continental):
             plain = [self._doubles(f'try_cast("{column}" as double)', "cells") for column in columns]
-            if all(np.isfinite(array).all() for array in plain):
+            if np.isfinite(plain).all(where=wanted):
                 return plain
         readings = []
         for column in columns:
@@ -142,14 +145,14 @@ class Table:
             point = comma = point if self._decimal == "." else comma
         only_point, only_comma = np.isnan(comma) & ~np.isnan(point), np.isnan(point) & ~np.isnan(comma)
         values = np.where(only_comma, comma, point)
-        for place, row in np.argwhere(~np.isfinite(values))[:1]:
+        for place, row in np.argwhere(~np.isfinite(values) & wanted)[:1]:
             cell = self._cell(columns[place], row)
             raise self.fault(
                 row, f"the {columns[place]} {'is blank' if cell is None else f'{cell!r:.60} is not a number'}"
             )
         if only_point.any() != only_comma.any():
             return list(point if only_point.any() else comma)
-        for place, row in np.argwhere(~only_point & ~only_comma & (point != comma)):
+        for place, row in np.argwhere(~only_point & ~only_comma & (point != comma) & wanted):
             cell = self._cell(columns[place], row)
             if "," in cell or self._source.continental or only_comma.any():
                 raise self.fault(

@@ -98,7 +98,7 @@ class FiniteEnv(gym.Env[Any, Any]):
 
     def __init__(self, definition: World, digest: str, render_mode: str | None = None) -> None:
         # A run knows an environment by the arguments that it keeps, so `digest` tells one map from another.
-        self._first, self.digest, self.render_mode = definition, digest, render_mode
+        self.first_world, self.digest, self.render_mode = definition, digest, render_mode
         self.world, self.gamma, self._steps, self._steps_before, self._state = definition, definition.gamma, 0, 0, 0
         listing = definition.listing
         self.observation_space = copy.deepcopy(definition.observation_space or gym.spaces.Discrete(len(listing.states)))
@@ -142,7 +142,7 @@ class FiniteEnv(gym.Env[Any, Any]):
         self._enter_phase(state["steps_before"])
 
     def _enter_phase(self, steps: int) -> None:
-        self.world, self._steps_before = self._first, steps
+        self.world, self._steps_before = self.first_world, steps
         while self.world.then is not None and steps >= self.world.then[0]:
             self.world = self.world.then[1]
 

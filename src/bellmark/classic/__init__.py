@@ -1,0 +1,1 @@
+"""Tables and linear weights, learned by compiled rules."""

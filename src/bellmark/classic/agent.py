@@ -1,0 +1,111 @@
+"""A trained table or set of linear weights."""
+
+import functools
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bellmark.classic import algorithms
+from bellmark.classic.coding import KINDS, Coding, baird_features
+from bellmark.classic.rules.counting import model_from
+from bellmark.classic.settings import Classic, Options
+from bellmark.core.agent_file import AgentRecord
+from bellmark.core.errors import BellmarkError
+from bellmark.core.user_code import UserCode
+from bellmark.exploration.rules import chances_of
+from bellmark.runs.agents import Interface
+from bellmark.runs.value_agent import ValueAgent
+
+if TYPE_CHECKING:
+    from bellmark.mdp.model import MDP
+
+Array = np.ndarray
+SETTINGS = {
+    value.algorithm: value
+    for value in vars(algorithms).values()
+    if isinstance(value, type) and issubclass(value, Classic) and value is not Classic
+}
+
+
+def coding_for(interface: Interface, options: Options, own: UserCode | None, own_size: int) -> Coding:
+    is_ours = options.is_table or options.features in (*KINDS, "baird")
+    if own is None and not is_ours:
+        raise BellmarkError(
+            f"This agent uses your own features, {options.features}, and an agent file holds no code. Name them "
+            "again with --features file.py:Name (features= in Python)."
+        )
+    if own is not None and is_ours:
+        raise BellmarkError(f"This agent has no features or network of yours, so {own.name} does not apply.")
+    function = own.value if own else baird_features if options.features == "baird" else None
+    return Coding(interface.observations, options, None if function is None else (function, own_size))
+
+
+def levels(options: Options) -> tuple[float, float]:
+    """The first and the last epsilon, temperature or confidence."""
+    return {
+        "greedy": (0.0, 0.0),
+        "epsilon-greedy": (options.epsilon, options.final_epsilon),
+        "softmax": (options.temperature, options.final_temperature),
+        "ucb": (options.confidence, options.confidence),
+    }[options.exploration]
+
+
+class ClassicAgent(ValueAgent):
+    """`weights` is (cells or features, actions), with one column if it evaluated a policy."""
+
+    def __init__(self, record: AgentRecord, features: UserCode | None = None) -> None:
+        super().__init__(record)
+        self.settings = SETTINGS[record.description["algorithm"]](**record.description["settings"])
+        self._options, self.weights = self.settings.options, record.tensors["weights"]
+        self._coding = coding_for(self.interface, self._options, features, len(self.weights))
+        # Native code trusts these shapes.
+        shape = (self._coding.features.size, 1 if self._predicts else self.interface.actions.count)
+        if self.weights.shape != shape or self.weights.dtype != float or not np.isfinite(self.weights).all():
+            raise BellmarkError(f"The saved weights are damaged: they must be finite float64 of shape {shape}.")
+        self.weights = np.array(self.weights, order="C")
+        self._masks = record.tensors.get("masks")
+
+    @functools.cached_property
+    def states(self) -> list[Any]:
+        """For a table over discrete observations, each row's name or observation."""
+        if not self._options.is_table or not all(axis.values for axis in self._coding.axes):
+            raise BellmarkError(
+                "Only a table over discrete observations lists its states. Ask agent.value(observation)."
+            )
+        ranges = [range(first := int(axis.low) + axis.start, first + axis.values) for axis in self._coding.axes]
+        return list(self._numbers or (ranges[0] if len(ranges) == 1 else itertools.product(*ranges)))
+
+    @property
+    def values(self) -> dict[Any, float]:
+        """Each state's value, in a table over discrete observations."""
+        legal: Any = True
+        if self._masks is not None and not self._predicts:
+            legal = self._masks | ~self._masks.any(axis=1, keepdims=True)
+        return dict(zip(self.states, self.weights.max(axis=1, where=legal, initial=-np.inf).tolist(), strict=True))
+
+    @functools.cached_property
+    def mdp(self) -> "MDP":
+        """The model that it counted from experience. A state in which it tried nothing is terminal."""
+        tensors = self._record.tensors
+        if "model.state" not in tensors:
+            raise BellmarkError(
+                f"{self.settings.algorithm} keeps no model. dyna-q, q-planning, prioritised-sweeping and batch-td do."
+            )
+        is_listed = all(axis.values for axis in self._coding.axes)
+        names = ["go"] if self._predicts else self.interface.actions.names
+        return model_from(tensors, self.states if is_listed else range(len(self.weights)), names)
+
+    def estimates(self, frames: Array) -> Array:
+        return self._coding.estimate(self.weights, self._coding.rows(frames[:, -1]))[0]
+
+    def _explore(self, values: Array, legal: Array) -> Array:
+        return chances_of(self._options.exploration, levels(self._options)[1], values, legal)
+
+    def _see(self, observation: Any, mask: Any, required: bool) -> tuple[Array, Array]:
+        frames = self._frames(observation)
+        if mask is None and self._masks is not None and not self.interface.observations.has_mask:
+            stored = self._masks[self._coding.estimate(self.weights, self._coding.rows(frames[:, -1]))[1][0]]
+            if stored.any():
+                return frames, stored
+        return frames, self.interface.legal(observation, mask, required)

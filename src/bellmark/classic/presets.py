@@ -1,0 +1,17 @@
+"""The classic algorithms' presets. Each one's defaults are in its settings class."""
+
+from typing import Any
+
+from bellmark.classic.settings import Classic, OffPolicy, OnFeatures
+
+BAIRD = "bellmark/Baird-v0"
+# The chances of dashed and solid, and the weights to start from.
+BAIRD_POLICIES = {"solid": (0.0, 1.0), "mostly-dashed": (6 / 7, 1 / 7)}
+BAIRD_WEIGHTS = (1, 1, 1, 1, 1, 1, 10, 1)
+# The features' squared length is 5, so this is the book's alpha of 0.005.
+BAIRD_PRESET = {"features": "baird", "policy": "solid", "behaviour": "mostly-dashed", "step_size": 0.025}
+
+
+def presets_of(settings_class: type[Classic]) -> dict[str, dict[str, Any]]:
+    fits = issubclass(settings_class, OnFeatures) and issubclass(settings_class, OffPolicy)
+    return {"default": {}} | ({"baird": BAIRD_PRESET | {"final_step_size": None}} if fits else {})

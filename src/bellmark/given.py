@@ -1,0 +1,48 @@
+"""The policies and features that the user's settings name, each with a hash by which a run knows it again."""
+
+import os
+from typing import Any
+
+from bellmark.core import user_code
+from bellmark.core.agent_file import AgentRecord
+from bellmark.core.errors import BellmarkError
+from bellmark.core.files import reading, user_path
+from bellmark.core.fingerprints import data_digest, digest
+from bellmark.core.settings import AlgorithmSettings
+from bellmark.core.user_code import UserCode
+from bellmark.registry import make_agent
+from bellmark.runs.agents import Agent
+from bellmark.runs.folder import agent_path, names_an_agent
+
+
+def open_given(typed: AlgorithmSettings) -> dict[str, UserCode]:
+    """By the name of their setting. One of our own words, such as uniform or tiles, is not among them."""
+    given = {}
+    for name in sorted(typed.model_fields_set & {"policy", "behaviour", "features"}):
+        value = getattr(typed, name)
+        if callable(value) or (isinstance(value, str) and user_code.names_a_file(value)):
+            given[name] = user_code.resolve(value)
+        elif name != "features" and value is not None and not (isinstance(value, str) and value.lower() == "uniform"):
+            given[name] = _policy(value)
+    return given
+
+
+def load_agent(path: Any, code: Any = None) -> Agent:
+    file = agent_path(user_path(path))
+    record = AgentRecord.read(file)
+    with reading(file):
+        try:
+            return make_agent(record, None if code is None else user_code.resolve(code))
+        except BellmarkError as error:
+            raise BellmarkError(f"Cannot load {file}. {error}") from error.__cause__
+
+
+def _policy(value: Any) -> UserCode:
+    if names_an_agent(value):
+        value = load_agent(value)
+    if hasattr(value, "interface"):
+        return UserCode(value, "agent", data_digest(value.record().tensors))
+    if isinstance(value, str | os.PathLike):
+        with reading(path := user_path(value)):
+            return UserCode(path, path.name, digest(path.read_bytes()))
+    return UserCode(value, type(value).__name__, data_digest(getattr(value, "policy", value)))
