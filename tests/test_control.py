@@ -97,12 +97,19 @@ def test_sarsa_keeps_away_from_the_cliff_and_q_learning_walks_its_edge(tmp_path)
         assert online == pytest.approx(-20.7077, abs=0.15 if algorithm == "expected-sarsa" else 1.5)
 
 
-@pytest.mark.parametrize("algorithm", ["off-policy-mc", "off-policy-td", "q-learning", "double-q", "q-lambda", "lspi"])
+@pytest.mark.parametrize("algorithm", ["off-policy-td", "q-learning", "double-q", "q-lambda", "lspi"])
 def test_off_policy_learners_find_the_optimal_values_from_random_play(algorithm):
     agent = bm.train(algorithm, "bellmark/StudentMDP-v0", epsilon=1, steps=40_000 if algorithm == "lspi" else 400_000)
     legal = np.array([False, False, True, False, True])
     assert agent.action_values(3, legal)[legal] == pytest.approx([10, 9.4], abs=0.15)
     assert agent.action_values(1, np.array([1, 0, 1, 0, 0]))[[0, 2]] == pytest.approx([5, 6], abs=0.15)
+
+
+def test_off_policy_monte_carlo_finds_them_in_blackjack():
+    agent = bm.train("off-policy-mc", "bellmark/Blackjack-v0", epsilon=1, steps=20_000_000, recency=0)
+    # Random play would make hitting on soft 13 worth about -0.25.
+    assert agent.action_values((2, 13, 1))[0] == pytest.approx(0.046636, abs=0.05)
+    assert agent.action_values((10, 16, 0)) == pytest.approx([-0.569307, -0.575782], abs=0.01)
 
 
 @pytest.mark.parametrize("algorithm", ["monte-carlo", "sarsa", "n-step-sarsa", "expected-sarsa"])
