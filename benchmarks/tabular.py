@@ -96,9 +96,9 @@ def cliff():
     row("whole process", times[1:], " s")
 
 
-def defaults():
+def defaults(algorithms=("sarsa", "sarsa-lambda", "q-learning", "dyna-q")):
     """Of 100 seeds on default settings, those whose greedy policy is within 1% of the optimum. Target: 95."""
-    for algorithm in ("sarsa", "sarsa-lambda", "q-learning", "dyna-q"):
+    for algorithm in algorithms:
         for env in (*WORLDS, "FrozenLake-v1", "Taxi-v4"):
             with trained(env, "--seeds", 100, algorithm=algorithm) as group:
                 runs = group["runs"]

@@ -274,3 +274,22 @@ def test_settings_classes_are_public_and_tables_need_no_torch():
         "import sys, bellmark as bm; bm.train(bm.Sarsa(n_step=2), 'Taxi-v4', steps=9); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["model.successor", "model.state", "model.count", "masks"])
+def test_a_damaged_model_or_mask_is_refused(name):
+    record = bm.train("dyna-q", "Taxi-v4", steps=99).record()
+    damaged = record.tensors[name][:3] if name == "masks" else record.tensors[name] - 2**30
+    AgentRecord(record.description, record.tensors | {name: damaged}).write(Path("bad.safetensors"))
+    with pytest.raises(bm.BellmarkError, match="damaged"):
+        bm.solve(bm.load("bad.safetensors"), 0.9)
+
+
+def test_whole_numbers_outside_their_box_are_not_merged_into_its_edge():
+    def overflowing():
+        return gym.wrappers.TransformObservation(
+            probes.Corridor(6), lambda cell: np.array([cell]), spaces.Box(0, 3, (1,), int)
+        )
+
+    with pytest.raises(bm.BellmarkError, match=r"\[4\]\) lies outside its space"):
+        bm.train("td", overflowing, steps=20)

@@ -244,3 +244,55 @@ def test_a_function_as_the_policy_of_a_continuous_environment(algorithm):
     assert [agent.value(np.float32([x])) for x in (-0.7, 0.7)] == pytest.approx([0, 1], abs=0.1)
     with pytest.raises(bm.BellmarkError, match="It cannot act"):
         agent.act(np.float32([0]))
+
+
+@pytest.mark.parametrize("algorithm", ["batch-mc", "batch-td"])
+def test_batch_values_do_not_depend_on_the_order_of_cut_episodes(algorithm):
+    episodes = [[("A", 2), ("B", None)], [("B", 1)], [("B", 3)]]
+    for order in (episodes, episodes[::-1]):
+        assert bm.train(algorithm, bm.Episodes(order), gamma=0.5).values == pytest.approx({"A": 3, "B": 2})
+
+
+def test_batch_td_waits_for_an_ending_at_gamma_1_and_names_states_that_have_none():
+    assert bm.train("batch-td", "bellmark/SimpleGrid-v0", steps=400_000).value(30) == pytest.approx(-189.6, rel=0.06)
+    with pytest.raises(bm.BellmarkError, match="loop through 'A', 'B'"):
+        bm.train("batch-td", bm.Episodes([[("A", 1), ("B", 1), ("A", None)]]), gamma=1)
+
+
+def test_gymnasiums_flags_in_a_log():
+    header = "episode,state,action,reward,next_state,terminated,truncated\n"
+    Path("log.csv").write_text(header + "1,s,0,1,s,0,0\n1,s,0,1,s,0,1\n2,s,0,1,s,False,True\n3,u,0,4,s,1,1\n")
+    assert bm.train("batch-td", "log.csv", gamma=0.9).values == pytest.approx({"s": 10, "u": 4})
+    for text, message in (
+        ("run,episode,state,reward\n1,1,A,1\n1,2,B,2\n2,1,B,5\n", "line 4.*comes again"),
+        ("episode,state,reward,done\n1,A,1,1\n1,B,2,1\n", "marked done, and yet"),
+        ("episode,state,reward,truncated\n1,A,1,1\n", "no next_state column"),
+    ):
+        Path("log.csv").write_text(text)
+        with pytest.raises(bm.BellmarkError, match=message):
+            bm.train("batch-td", "log.csv")
+
+
+def test_features_are_given_the_recorded_states():
+    episodes = bm.Episodes([[(state, 2 * state)] for state in (30, 10, 20)])
+    assert bm.train("lstd", episodes, features=lambda state: [state]).weights.item() == pytest.approx(2)
+    assert bm.train("lstd", episodes).values == pytest.approx({"30": 60, "10": 20, "20": 40}, rel=0.01)
+    with pytest.raises(bm.BellmarkError, match="no places for tiles"):
+        bm.train("lstd", episodes, features="tiles")
+    bm.train("td", episodes, out="first")
+    with pytest.raises(bm.BellmarkError, match="same states, in the same order"):
+        bm.train("td", bm.Episodes([[(state, 0)] for state in (10, 20, 30)]), start_from="first")
+
+
+@pytest.mark.parametrize("policy", [lambda _: [0.25] * 4, np.full((54, 4), 0.25)])
+def test_a_policy_covers_every_phase_of_a_changing_world(policy):
+    assert bm.train("td", "bellmark/ShortcutMaze-v0", policy=policy, steps=50_000).value(35) > 0
+
+
+@pytest.mark.parametrize(
+    "algorithm", ["td", "n-step-td", "td-lambda", "lambda-return", "linear-td", "linear-td-lambda", "tdc"]
+)
+@pytest.mark.parametrize("env", ["Taxi-v4", "bellmark/SimpleGrid-v0"])
+def test_default_step_sizes_reach_the_values_of_long_episodes(algorithm, env, command):
+    metrics = command("train", algorithm, env, "--json").json["metrics"]
+    assert metrics["start_value"] == pytest.approx(metrics["true_start_value"], rel=0.03)

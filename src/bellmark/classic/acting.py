@@ -75,7 +75,7 @@ class Step(NamedTuple):
 def new_now() -> Array:
     counts = ("steps", "episodes", "horizon_steps", "horizon_episodes", "slot", "state", "action", "length", "longest")
     amounts = ("progress", "level", "step_size", "ratio", "gain", "largest_square", "largest_value", "largest_reward")
-    sums = ("unreported", "returns", "lengths")
+    sums = ("patience", "terminations", "unreported", "returns", "lengths")
     now = scalars(**dict.fromkeys(counts, np.int64), **dict.fromkeys(amounts + sums, float), masks_vary=bool)
     now["action"], now["ratio"] = BETWEEN_EPISODES, 1
     return now
@@ -97,13 +97,16 @@ def follow_schedules(actor: Actor) -> None:
         now.level = exponential(habits.levels[0], habits.levels[1], share)
     if habits.relative_level:
         now.level *= now.largest_reward or 1.0
+    now.patience = habits.patience
+    if habits.predicts:  # A value must be updated about once for each step that news of a reward has to travel.
+        now.patience *= max(1, 1 / max(1 - habits.gamma, (now.terminations + 1) / (now.steps + 1)))
     now.step_size = exponential(habits.step_sizes[0], habits.step_sizes[1], share)
 
 
 @jitted
 def step_size(actor: Actor, state: int, action: int) -> float:
     """Alpha for one update. With features it is over their largest squared length yet, so it suits any scale."""
-    now, patience = actor.now[0], actor.habits.patience
+    now, patience = actor.now[0], actor.now[0].patience
     if not is_table(actor.values):
         return now.step_size / max(now.largest_square, 1e-300)
     if not patience:
@@ -237,6 +240,7 @@ def responder(learn: Callable[[Actor, Any, Step], None], looks_ahead: bool) -> C
         learn(actor, memory, step)
         if not looks_ahead and not ended:
             choose(actor, now.state, legal, given, False)
+        now.terminations += terminated
         count_step(actor, reward, ended)
         return now.action
 

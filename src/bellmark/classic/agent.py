@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from bellmark.classic.rules.counting import model_from
 from bellmark.classic.settings import Classic, Options
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.core.user_code import UserCode
+from bellmark.core.user_code import UserCode, literal_or_text
 from bellmark.exploration.rules import chances_of
 from bellmark.runs.agents import Interface
 from bellmark.runs.value_agent import ValueAgent
@@ -28,7 +29,14 @@ SETTINGS = {
 }
 
 
-def coding_for(interface: Interface, options: Options, own: UserCode | None, own_size: int) -> Coding:
+def own_function(features: UserCode | None, recorded_names: Sequence[str]) -> Callable[[Any], Any] | None:
+    """The user's features. They get a recorded state itself, as a number or a tuple if it reads as one."""
+    if features is None or not recorded_names:
+        return None if features is None else features.value
+    return lambda index: features.value(literal_or_text(recorded_names[index]))
+
+
+def coding_for(interface: Interface, options: Options, own: Callable[[Any], Any] | None, own_size: int) -> Coding:
     is_ours = options.is_table or options.features in (*KINDS, "baird")
     if own is None and not is_ours:
         raise BellmarkError(
@@ -36,8 +44,8 @@ def coding_for(interface: Interface, options: Options, own: UserCode | None, own
             "again with --features file.py:Name (features= in Python)."
         )
     if own is not None and is_ours:
-        raise BellmarkError(f"This agent has no features or network of yours, so {own.name} does not apply.")
-    function = own.value if own else baird_features if options.features == "baird" else None
+        raise BellmarkError("This agent has no features or network of yours, so yours do not apply.")
+    function = own or (baird_features if options.features == "baird" else None)
     return Coding(interface.observations, options, None if function is None else (function, own_size))
 
 
@@ -58,27 +66,35 @@ class ClassicAgent(ValueAgent):
         super().__init__(record)
         self.settings = SETTINGS[record.description["algorithm"]](**record.description["settings"])
         self._options, self.weights = self.settings.options, record.tensors["weights"]
-        self._coding = coding_for(self.interface, self._options, features, len(self.weights))
+        own = own_function(features, list(self._numbers) if record.description["by_name_only"] else ())
+        self._coding = coding_for(self.interface, self._options, own, len(self.weights))
         # Native code trusts these shapes.
         shape = (self._coding.features.size, 1 if self._predicts else self.interface.actions.count)
         if self.weights.shape != shape or self.weights.dtype != float or not np.isfinite(self.weights).all():
             raise BellmarkError(f"The saved weights are damaged: they must be finite float64 of shape {shape}.")
         self.weights = np.array(self.weights, order="C")
         self._masks = record.tensors.get("masks")
+        table = (len(self.weights), self.interface.actions.count)
+        if self._masks is not None and (self._masks.shape != table or self._masks.dtype != bool):
+            raise BellmarkError(f"The saved masks are damaged: they must be flags of shape {table}.")
 
     @functools.cached_property
     def states(self) -> list[Any]:
-        """For a table over discrete observations, each row's name or observation."""
+        """Where observations are discrete, their names or values, in the order of a table's rows."""
+        if self._numbers:
+            return list(self._numbers)
         if not self._options.is_table or not all(axis.values for axis in self._coding.axes):
             raise BellmarkError(
                 "Only a table over discrete observations lists its states. Ask agent.value(observation)."
             )
         ranges = [range(first := int(axis.low) + axis.start, first + axis.values) for axis in self._coding.axes]
-        return list(self._numbers or (ranges[0] if len(ranges) == 1 else itertools.product(*ranges)))
+        return list(ranges[0] if len(ranges) == 1 else itertools.product(*ranges))
 
     @property
     def values(self) -> dict[Any, float]:
-        """Each state's value, in a table over discrete observations."""
+        """Each state's value, for each of `states`."""
+        if not self._options.is_table:
+            return {name: self.value(name, np.ones(self.interface.actions.count)) for name in self.states}
         legal: Any = True
         if self._masks is not None and not self._predicts:
             legal = self._masks | ~self._masks.any(axis=1, keepdims=True)

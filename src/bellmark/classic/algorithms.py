@@ -28,8 +28,8 @@ from bellmark.classic.settings import (
 )
 from bellmark.core.settings import Predicting
 
-GENTLE = {"step_size": 0.5, "patience": 5.0}
-LINEAR_PREDICTION = {"step_size": 0.1, "final_step_size": 2e-4, "budgets": (2_000_000, 200_000)}
+GENTLE = {"step_size": 0.25, "patience": 1.0}
+LINEAR_PREDICTION = {"step_size": 0.5, "final_step_size": 2e-4}
 LINEAR_CONTROL = {"step_size": 0.4, "final_step_size": 0.02, "epsilon": 0.05, "budgets": (2_000_000, 200_000)}
 # On policy, a uniformly random action makes whatever lies near a penalty look bad. The learner keeps away, and has
 # stopped exploring by the time that this is no longer so. Softmax drops the ruinous actions first.
@@ -48,7 +48,7 @@ class MCPrediction(OffPolicy, Averaging, Visits, WholeEpisodes, OnTable, Classic
 
 
 class TD(OffPolicy, Slowing, SeveralSteps, OnTable, Classic):
-    algorithm, rule, usual = "td", "n_step:NStep", GENTLE
+    algorithm, rule, usual = "td", "n_step:NStep", {"step_size": 1.0, "patience": 1.0}
 
 
 class NStepTD(TD):
@@ -64,12 +64,11 @@ class TDLambda(OffPolicy, Slowing, Tracing, Offline, OnTable, Classic):
 
 
 class BatchMC(Predicting, Visits, WholeEpisodes, OnTable, Classic):
-    algorithm, rule = "batch-mc", "episodes:Returns"
-    usual = {"trace_decay": 1.0, "step_size": None}
+    algorithm, rule = "batch-mc", "batch:BatchMonteCarlo"
 
 
 class BatchTD(Predicting, OnTable, Classic):
-    algorithm, rule = "batch-td", "counting:CertaintyEquivalence"
+    algorithm, rule = "batch-td", "batch:BatchTD"
 
 
 class MonteCarlo(Controlling, Starts, Averaging, Forgetting, Visits, WholeEpisodes, OnTable, Classic):
@@ -101,7 +100,7 @@ class SarsaLambda(Controlling, Slowing, Tracing, OnTable, Classic):
     algorithm, rule, usual = (
         "sarsa-lambda",
         "traces:Traces",
-        ON_POLICY | {"step_size": 0.04, "trace_decay": 0.7, "patience": 1e5},
+        ON_POLICY | {"step_size": 0.05, "trace_decay": 0.5, "patience": 3e4},
     )
 
 
@@ -130,7 +129,11 @@ class LinearTD(OffPolicy, Stepping, SeveralSteps, OnFeatures, Classic):
 
 
 class LinearTDLambda(OffPolicy, Stepping, Tracing, OnFeatures, Classic):
-    algorithm, rule, usual = "linear-td-lambda", "traces:Traces", LINEAR_PREDICTION
+    algorithm, rule, usual = (
+        "linear-td-lambda",
+        "traces:Traces",
+        LINEAR_PREDICTION | {"step_size": 0.15, "final_step_size": 1e-4},
+    )
 
 
 class LSTD(OffPolicy, LeastSquares, OnFeatures, Classic):
@@ -138,7 +141,7 @@ class LSTD(OffPolicy, LeastSquares, OnFeatures, Classic):
 
 
 class TDC(OffPolicy, Stepping, Correcting, OnFeatures, Classic):
-    algorithm, rule, usual = "tdc", "gradient_td:Corrected", LINEAR_PREDICTION | {"step_size": 0.05}
+    algorithm, rule, usual = "tdc", "gradient_td:Corrected", LINEAR_PREDICTION | {"correction_ratio": 1e-4}
 
 
 class LinearSarsa(Controlling, Stepping, Tracing, OnFeatures, Classic):

@@ -81,6 +81,10 @@ class Coding:
             self.features = _lay_out(self.axes, options)._replace(is_index=is_index)
         else:
             self.features = _features(features.GIVEN, own[1], [], [], np.zeros((own[1], 0)))
+        # The codec checks categories, but not the whole numbers of a Box.
+        checked = {field.columns.start + place for field in codec.fields for place in range(len(field.counts))}
+        has_rows = self.features.kind in (features.TABLE, features.ONE_HOT)
+        self._strict = [axis for axis in self.axes if axis.values and axis.column not in checked] if has_rows else []
         self._estimate: Callable[..., None] | None = None
 
     def new_values(self, actions: int, slots: int) -> Values:
@@ -91,17 +95,25 @@ class Coding:
                 "linear-sarsa with --features tiles."
             )
         mend = "Use fewer bins or features, or lower longest_episode or samples."
-        require_memory(40 * size * actions + 12 * slots * active, "Learning these values", mend)
+        require_memory(40 * size * actions + slots * (48 + 12 * active), "Learning these values", mend)
         return self._values(np.zeros((size, actions)), slots)
 
     def row(self, encoded: Array) -> Array:
         """What native code is shown: the encoded observation, or the user's features of it."""
         if self._own is None:
+            for axis in self._strict:
+                if not axis.low <= encoded[axis.column] <= axis.high:
+                    raise BellmarkError(
+                        f"The observation {self._codec.decode(encoded)!r:.80} lies outside its space, so the table has "
+                        "no row for it. Widen the space's bounds."
+                    )
             return encoded
         return own_features(self._own[0], self._codec.decode(encoded), self._own[1])
 
     def rows(self, encoded: Array) -> Array:
-        return np.ascontiguousarray(encoded if self._own is None else list(map(self.row, encoded)), np.float32)
+        return np.ascontiguousarray(
+            encoded if self._own is None and not self._strict else list(map(self.row, encoded)), np.float32
+        )
 
     def estimate(self, weights: Array, rows: Array) -> tuple[Array, Array]:
         """The values of `rows`, and for a table their cells."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.classic.acting import DECAYS, Actor, Habits, new_now
-from bellmark.classic.agent import ClassicAgent, coding_for, levels
+from bellmark.classic.agent import ClassicAgent, coding_for, levels, own_function
 from bellmark.classic.coding import own_features
 from bellmark.classic.loops import CompiledLoop, Loop, Policies, PythonLoop
 from bellmark.classic.plan import LAYOUT, rule_of
@@ -42,7 +42,8 @@ class ClassicLearner:
         self._interface, self._own = Interface.of(setup.source, None), setup.given.get("features")
         self.rings: Mapping[str, Ring] = {}
         options, rule_class = self._options, rule_of(settings)
-        self._coding = coding_for(self._interface, options, self._own, self._count_own_features())
+        own = own_function(self._own, setup.source.state_names if setup.source.recorded else ())
+        self._coding = coding_for(self._interface, options, own, self._count_features(own))
         actions = 1 if options.predicts else self._interface.actions.count
         self._values = self._coding.new_values(actions, rule_class.slots(options))
         self._start_weights()
@@ -101,6 +102,7 @@ class ClassicLearner:
         return line | (self._checks.when_due(self.steps) if self._checks else {})
 
     def conclude(self) -> dict[str, float]:
+        self._rule.conclude(self._setup.source.state_names)
         if self.steps < self._rule.next_pause(0) < 2**62:
             self._setup.notify("The budget ran out before the first fit, so the agent has learned nothing yet.")
         return self._checks.now(self.steps) if self._checks else {}
@@ -141,22 +143,27 @@ class ClassicLearner:
             | {"memory": self._rule.memory}
         )
 
-    def _count_own_features(self) -> int:
-        if self._own is None:
+    def _count_features(self, own: Callable[[Any], Any] | None) -> int:
+        if own is None:
             return len(BAIRD_WEIGHTS)
         first = self._interface.observations.decode(self._setup.source.random_rows(0, seed=0)[0])
-        return len(own_features(self._own.value, first))
+        return len(own_features(own, first))
 
     def _start_weights(self) -> None:
         weights, options, start_from = self._values.weights, self._options, self._setup.start_from
         if start_from is not None:
+            if "weights" not in start_from.tensors:
+                raise BellmarkError(
+                    f"The weights to start from are {start_from.description['algorithm']}'s, a network's."
+                )
             Interface.from_json(start_from.description["environment"]).check_fits(self._setup.source)
             theirs, ours = start_from.description["settings"], self.settings.model_dump(mode="json")
             same = all(theirs.get(name) == ours.get(name) for name in LAYOUT)
-            if not same or start_from.tensors.get("weights", np.zeros(0)).shape != weights.shape:
+            same &= start_from.description["states"] == self._setup.source.state_names
+            if not same or start_from.tensors["weights"].shape != weights.shape:
                 raise BellmarkError(
                     f"The weights to start from are {start_from.description['algorithm']}'s, and do not fit this run. "
-                    "Both must predict or both control, with the same table or features."
+                    "Both must predict or both control, with the same states, in the same order, and the same features."
                 )
             weights[:] = start_from.tensors["weights"]
         elif options.initial_value:

@@ -38,6 +38,11 @@ def plan(typed: Classic, preset: str | None, budget: Budget, setup: Setup) -> Pl
     if setup.start_from is not None:
         theirs = setup.start_from.description["settings"]
         values |= {name: theirs[name] for name in LAYOUT if name in theirs}
+    if typed.options.behaviour is not None and preset == "default":
+        # An importance ratio multiplies the step, and only now has the correction of tdc anything to correct.
+        values |= {"correction_ratio": 1.0} | (
+            {"step_size": min(first, 0.1)} if (first := typed.options.step_size) else {}
+        )
     values |= _implied(typed)
     settings = typed.updated(**{name: values[name] for name in (values.keys() & offered) - typed.model_fields_set})
     values = _layout(settings, setup) | _for_this_world(settings, source)
@@ -78,6 +83,8 @@ def _implied(typed: Classic) -> dict[str, Any]:
         values |= {"patience": None, "final_step_size": None}
     for name in given & {"epsilon", "temperature"} if "decay" not in given else ():
         values[f"final_{name}"] = getattr(typed, name)
+    if "decay" in given:
+        values["final_epsilon"] = 0.0
     if given & {"temperature", "final_temperature"}:
         values["relative_temperature"] = False
     if "exploration" not in values and (typed.options.exploring_starts or "decay" in given):
@@ -107,6 +114,16 @@ def _layout(settings: Classic, setup: Setup) -> dict[str, Any]:
     options = settings.options
     values: dict[str, Any] = {}
     kind = "one-hot" if options.is_table else options.features
+    if "features" in setup.given:
+        kind = "own"
+    elif not isinstance(kind, str | None):
+        raise BellmarkError(
+            f"features must be one of {', '.join(KINDS)} or a function, as in lambda state: matrix[state]."
+        )
+    elif setup.source.recorded is not None and kind != "one-hot":
+        if kind is not None:
+            raise BellmarkError(f"Recorded states are names, with no places for {kind}. Give a function of the state.")
+        options = options.model_copy(update={"features": "one-hot"})
     if kind == "baird" and setup.source.identity["id"] != BAIRD:
         raise BellmarkError(f"The features baird are for {BAIRD}.")
     if "features" not in setup.given and kind != "baird":
@@ -132,7 +149,7 @@ def _check_bins(settings: Classic, loose: list[Axis], source: EnvSource) -> None
     options = settings.options
     if loose and not options.bins:
         family = settings.rule.partition(":")[0]
-        linear = {"episodes": "linear-mc", "traces": "linear-td-lambda", "counting": "lstd"}.get(family, "linear-td")
+        linear = {"episodes": "linear-mc", "traces": "linear-td-lambda", "batch": "lstd"}.get(family, "linear-td")
         if not options.predicts:
             linear = "linear-q" if "q" in settings.algorithm.split("-") else "linear-sarsa"
         raise BellmarkError(

@@ -9,7 +9,13 @@ BAIRD = "bellmark/Baird-v0"
 BAIRD_POLICIES = {"solid": (0.0, 1.0), "mostly-dashed": (6 / 7, 1 / 7)}
 BAIRD_WEIGHTS = (1, 1, 1, 1, 1, 1, 10, 1)
 # The features' squared length is 5, so this is the book's alpha of 0.005.
-BAIRD_PRESET = {"features": "baird", "policy": "solid", "behaviour": "mostly-dashed", "step_size": 0.025}
+BAIRD_PRESET = {
+    "features": "baird",
+    "policy": "solid",
+    "behaviour": "mostly-dashed",
+    "step_size": 0.025,
+    "correction_ratio": 10.0,
+}
 
 
 def presets_of(settings_class: type[Classic]) -> dict[str, dict[str, Any]]:

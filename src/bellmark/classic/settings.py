@@ -70,7 +70,8 @@ class Stepping(Settings):
 
 class Slowing(Stepping):
     patience: PositiveFloat | None = 10.0
-    """After N updates, a value's own step size is alpha (1 + N / patience)^-0.75."""
+    """After N updates, a value's own step size is alpha (1 + N / patience)^-0.75. In prediction, patience is
+    counted in horizons: the mean steps until termination, or 1 / (1 - gamma) if that is less."""
 
 
 class Averaging(Stepping):
@@ -120,7 +121,7 @@ class Tracing(Blending):
 
 
 class WholeEpisodes(Settings):
-    longest_episode: PositiveInt = 10_000
+    longest_episode: Annotated[int, Field(ge=1, le=100_000_000)] = 10_000
     """Steps kept for an episode's returns. A longer one is learned from in parts, bootstrapping at each cut."""
 
 
@@ -156,7 +157,7 @@ class Sweeping(Settings):
 
 class Correcting(Settings):
     correction_ratio: PositiveFloat = 10.0
-    """Beta over alpha: how much faster the second weights learn."""
+    """Beta over alpha: how much faster the second weights learn. With a behaviour it is 1 unless given."""
 
 
 class LeastSquares(Settings):
@@ -165,7 +166,7 @@ class LeastSquares(Settings):
 
 
 class Sampling(Settings):
-    samples: PositiveInt = 50_000
+    samples: Annotated[int, Field(ge=1, le=100_000_000)] = 50_000
     """The newest steps kept, to which each policy iteration is fitted."""
 
 

@@ -11,9 +11,9 @@ from bellmark.core.draws import uniform
 from bellmark.core.native import jitted
 from bellmark.envs.known import KnownWorld
 from bellmark.envs.walker import BETWEEN_EPISODES
+from bellmark.mdp.listing import ENDS
 
 Array = np.ndarray
-ENDS = -1
 
 
 class Dice(NamedTuple):

@@ -1,6 +1,5 @@
 """The flags that several commands share."""
 
-import ast
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -8,13 +7,15 @@ from cyclopts import Parameter
 from bellmark.core.errors import BellmarkError
 
 ENV_HELP = "A Gymnasium id, such as CartPole-v1 or ALE/Pong-v5, or path/file.py:Name."
+GAME_TOO = "Or a game, such as connect4 or gomoku:8x8x5."
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print the result as one JSON object.")]
-Env = Annotated[str, Parameter(help=ENV_HELP)]
+Env = Annotated[str, Parameter(help=f"{ENV_HELP} {GAME_TOO}")]
 OtherEnv = Annotated[str | None, Parameter(help=f"Where to play, if not the id that it was trained on. {ENV_HELP}")]
 EnvArgs = Annotated[
-    list[str] | None, Parameter(name="--env-arg", help="KEY=VALUE, passed when the environment is made. Repeatable.")
+    list[str] | None,
+    Parameter(name="--env-arg", help="KEY=VALUE, passed when the environment or game is made. Repeatable."),
 ]
 Network = Annotated[str | None, Parameter(help="Your own network, as path/file.py:Name.")]
 OwnCode = Annotated[
@@ -36,10 +37,7 @@ def parse_pairs(pairs: list[str] | None, flag: str) -> dict[str, str]:
 
 def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
     """A value is a Python literal, or true, false or none in any case, or else text."""
-    arguments = {}
-    for key, text in parse_pairs(pairs, "--env-arg").items():
-        try:
-            arguments[key] = WORDS[text.lower()] if text.lower() in WORDS else ast.literal_eval(text)
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            arguments[key] = text
-    return arguments
+    from bellmark.core.user_code import literal_or_text
+
+    texts = parse_pairs(pairs, "--env-arg").items()
+    return {key: WORDS[text.lower()] if text.lower() in WORDS else literal_or_text(text) for key, text in texts}

@@ -11,6 +11,7 @@ from typing import Any
 from bellmark.cli.output import answer
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError
+from bellmark.given import open_given
 from bellmark.registry import make_agent
 from bellmark.seeds import Group
 from bellmark.training import Request, Sitting
@@ -26,6 +27,10 @@ def report(group: Group, request: Request, plot: Path | None, as_json: bool) -> 
     else:
         totals = {name: sum(run[name] for run in runs) for name in ("steps", "episodes", "seconds", "resumed_from")}
         data, lines = {"out": str(group.out), **totals, "runs": runs}, list(_seeds(group, runs, totals))
+        if request.budget.until is not None:
+            lines.append(
+                f"{sum(run['stopped_by'] == 'until' for run in runs):,} reached --until {request.budget.until}."
+            )
     if group.signal is not None:
         answer(as_json, data, lines[0], f"Saved in {group.out}; repeat the command to continue.")
         return 128 + group.signal
@@ -40,7 +45,7 @@ def _data(sitting: Sitting) -> dict[str, Any]:
         **asdict(outcome.totals),
         "resumed_from": outcome.resumed_from,
         "stopped_by": outcome.stopped_by,
-        "gamma": agent["settings"]["gamma"],
+        "gamma": agent["settings"].get("gamma", 1.0),
         "agent_steps": agent["steps"],
         "metrics": {name: value for name, value in outcome.metrics.items() if name not in asdict(outcome.totals)},
     }
@@ -68,12 +73,16 @@ def _one_run(sitting: Sitting, run: dict[str, Any], request: Request) -> Iterato
         yield f"The last greedy policy may never end; the optimum is {metrics['optimal_value']:,.6g}."
     elif "start_value" in metrics:
         yield f"Value at the start {metrics['start_value']:,.6g}; the true one is {metrics['true_start_value']:,.6g}."
+    if "elo" in metrics:
+        score = metrics["score_against_mcts_1000"]
+        yield f"When last measured it had gained {metrics['elo']:,.0f} Elo, and scored {score:.0%} against mcts:1000."
     if "rms_error" in metrics:
         yield f"RMS error against the exact values: {metrics['rms_error']:,.3g}."
     record = sitting.outcome.agent
-    if record.description["follows"] and "bins" in record.description["settings"]:
-        with suppress(BellmarkError):  # Its states are ranges of numbers, with no names.
-            values = run["values"] = {str(name): value for name, value in make_agent(record).values.items()}  # type: ignore[attr-defined]
+    if record.description.get("follows") and "weights" in record.tensors:
+        with suppress(BellmarkError):  # Its states have no names.
+            agent: Any = make_agent(record, open_given(request.typed).get("features"))
+            values = run["values"] = {str(name): value for name, value in agent.values.items()}
             width = min(30, max(map(len, list(values)[:VALUES_SHOWN])))
             yield from (f"  {name:{width}.60}  {value:,.6g}" for name, value in list(values.items())[:VALUES_SHOWN])
             if len(values) > VALUES_SHOWN:
@@ -94,6 +103,9 @@ def _seeds(group: Group, runs: list[dict[str, Any]], totals: dict[str, Any]) -> 
 
 def _how_to_score(group: Group, request: Request) -> str | None:
     agent = group.sittings[0].outcome.agent.description
+    if "game" in agent:
+        own = [] if agent["game"]["built_in"] else ["--game", request.env]
+        return f"To play it: {shlex.join(['bellmark', 'play', str(group.sittings[0].out), *own])}"
     if agent["follows"]:
         return None
     command = ["bellmark", "eval", str(group.out)]

@@ -35,6 +35,10 @@ def names_a_file(reference: str) -> bool:
     return re.search(r"\.py(:[^:/\\]*)?$", reference, re.IGNORECASE) is not None
 
 
+def names_a_built_in_game(name: Any) -> bool:
+    return isinstance(name, str) and re.fullmatch(r"tictactoe|connect4|othello|gomoku(:.*)?", name, re.I) is not None
+
+
 def resolve(code: Any) -> UserCode:
     """Takes `file.py:Name`, or a class or function."""
     return load_reference(code) if isinstance(code, str) else UserCode(code, name_of(code), code_digest(code))
@@ -56,6 +60,13 @@ def load_reference(reference: str) -> UserCode:
         )
     content = b"".join([_content(path), *neighbours.values()])
     return UserCode(names[name], f"{path.name}:{name}", digest(content))
+
+
+def literal_or_text(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
 
 
 def name_of(value: Any) -> str:

@@ -59,6 +59,10 @@ class KnownWorld:
         reached = graphs.reachable(self.mdp.parts.dynamics, np.flatnonzero(self.listing.start))
         return np.flatnonzero(reached[: len(self.rows)] & self.legal.any(axis=1))
 
+    @property
+    def phases(self) -> list["KnownWorld"]:
+        return [self, *(self.then.phases if self.then else ())]
+
     def phase(self, steps: int) -> "KnownWorld":
         return self.then.phase(steps) if self.then is not None and steps >= self.changes_at else self
 

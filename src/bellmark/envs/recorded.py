@@ -10,12 +10,12 @@ import numpy as np
 
 from bellmark.core.errors import BellmarkError, users_code
 from bellmark.core.files import user_path
+from bellmark.mdp.listing import ENDS
 from bellmark.tables.settings import TableSettings
 
 if TYPE_CHECKING:
     from bellmark.mdp.model import MDP
 
-ENDS = -1
 FORM = "Each episode is a list of (state, reward) or (state, action, reward)"
 
 

@@ -50,6 +50,16 @@ class EnvSource:
     known: KnownWorld | None = None
     recorded: Episodes | None = None
 
+    @property
+    def name(self) -> str:
+        return self.recipe.name
+
+    @property
+    def state_names(self) -> list[str]:
+        """By observation, if the states are words."""
+        names = self.recorded.states if self.recorded else self.known.listing.states if self.known else ()
+        return [] if isinstance(names, range) or not all(isinstance(name, str) for name in names) else list(names)
+
     def pool(self, count: int, seed: int, workers: int = 0, pipeline: Pipeline | None = None) -> Pool:
         """Without a `pipeline`, even an Atari game is an ordinary environment. With one, `workers` are threads."""
         if pipeline is not None:

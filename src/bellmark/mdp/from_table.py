@@ -51,7 +51,7 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
         if "action" not in table and np.bincount(state, np.nan_to_num(probability)).round(2).max() in range(2, 100):
             raise table.lacks("action")
         if "ends" in table:
-            successor = np.where(_endings(table) & (successor <= state.max()), len(states), successor)
+            successor = np.where(flags(table, "ends") & (successor <= state.max()), len(states), successor)
         listing = Listing(
             states, actions, state, action, successor, probability, rewards[0] if rewards else 0 * probability
         )
@@ -60,8 +60,8 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
     return parts
 
 
-def _endings(table: Table) -> np.ndarray:
-    words, (codes,) = table.names("ends", blank="")
+def flags(table: Table, column: str) -> np.ndarray:
+    words, (codes,) = table.names(column, blank="")
     for code, word in enumerate(words):
         if _folded(word) not in ENDS:
             raise table.fault(

@@ -10,6 +10,8 @@ from bellmark.core.errors import BellmarkError, users_code
 
 Transitions = Callable[[Any], Iterable[tuple[Any, Any, Any, Any]] | None]
 MOST_TRANSITIONS = 50_000_000
+# Where successors are counted or sampled, this one stands for an ending.
+ENDS = -1
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """When a run stops, and how far along its schedules are."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from bellmark.core.settings import Settings
+
+Count = Annotated[int, Field(gt=0, le=10**18)]
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,10 @@ class Totals:
 
 
 class Budget(Settings):
-    steps: PositiveInt | None = None
+    steps: Count | None = None
     """Stop after this many steps, each one decision in one environment. Environments step together, so it is
     rounded up to a multiple of their number."""
-    episodes: PositiveInt | None = None
+    episodes: Count | None = None
     """Stop after this many episodes."""
     minutes: PositiveFloat | None = None
     """Stop after this long, start-up included. Fractions are fine."""

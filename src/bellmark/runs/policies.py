@@ -37,13 +37,20 @@ class GivenPolicy:
         if hasattr(given, "interface"):
             given.interface.check_like(interface)
         if not (callable(given) or hasattr(given, "interface")):
-            return cls(interface, _read(given, interface, world or _any_world(interface)))
+            # In a world that changes, a table may name states that only a later phase has.
+            tables = [_read(given, interface, phase) for phase in (world or _any_world(interface)).phases]
+            return cls(interface, {name: np.concatenate([table[name] for table in tables]) for name in tables[0]})
         policy = cls(interface, function=given)
         if world is None:
             return policy
-        states = world.playable[np.unique(world.rows[world.playable], axis=0, return_index=True)[1]]
-        chances = policy.for_batch(world.rows[states], world.legal[states])
-        return cls(interface, {"policy.rows": world.rows[states], "policy.chances": chances})
+        rows, legal = (
+            np.concatenate(parts)
+            for parts in zip(*((w.rows[w.playable], w.legal[w.playable]) for w in world.phases), strict=True)
+        )
+        firsts = np.unique(rows, axis=0, return_index=True)[1]
+        return cls(
+            interface, {"policy.rows": rows[firsts], "policy.chances": policy.for_batch(rows[firsts], legal[firsts])}
+        )
 
     @property
     def can_be_saved(self) -> bool:

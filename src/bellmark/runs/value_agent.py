@@ -27,8 +27,6 @@ def describe(
 ) -> dict[str, Any]:
     """An agent file's description."""
     source = setup.source
-    names = source.recorded.states if source.recorded else source.known.listing.states if source.known else ()
-    is_named = not isinstance(names, range) and all(isinstance(name, str) for name in names)
     return {
         "algorithm": settings.algorithm,
         "settings": settings.model_dump(mode="json"),
@@ -36,7 +34,7 @@ def describe(
         "network": setup.network and setup.network.name,
         "steps": steps,
         "follows": policy and ("policy" if policy.can_be_saved and not source.recorded else "nothing"),
-        "states": list(names) if is_named else [],
+        "states": source.state_names,
         "by_name_only": source.recorded is not None,
     }
 

@@ -1,6 +1,5 @@
-"""A table model counted from experience, and batch TD, whose fixed point is that model's exact values."""
+"""A table model counted from experience."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,22 +7,21 @@ import numpy as np
 
 from bellmark.classic.acting import Actor, Step, mask_of
 from bellmark.classic.rules.rule import Rule
-from bellmark.classic.settings import Options
-from bellmark.classic.values import Values
 from bellmark.core.draws import uniform
-from bellmark.core.errors import Notice
+from bellmark.core.errors import BellmarkError
 from bellmark.core.native import jitted, scalars
 from bellmark.core.protocols import State
 from bellmark.exploration.rules import best_value
+from bellmark.mdp.listing import ENDS
 
 if TYPE_CHECKING:
     from bellmark.mdp.model import MDP
 
 Array = np.ndarray
-ENDS = -1
 LINKS = ("state", "action", "successor", "sibling", "rival")
 # `sibling` is the pair's next outcome, and `rival` the next outcome with the same successor. Place 0 means none.
 OUTCOME = np.dtype([("count", float), ("reward", float), *((name, np.int32) for name in LINKS)], align=True)
+KEPT = ("state", "action", "successor", "reward", "count")
 STEPS_AT_A_TIME = 50_000
 
 
@@ -33,7 +31,7 @@ class Model(NamedTuple):
     # (states, actions): each pair's first outcome, and the sum of its outcomes' counts.
     first: Array
     tries: Array
-    # For each state, the first outcome that leads to it.
+    # For each state, and last for an ending, the first outcome that leads to it.
     into: Array
     # The states in which something has been tried.
     seen: Array
@@ -42,25 +40,39 @@ class Model(NamedTuple):
 
 
 @jitted
-def count(model: Model, step: Step) -> None:
-    sizes, pair, successor = model.sizes[0], (step.state, step.action), ENDS if step.terminated else step.next_state
-    place = model.first[pair]
-    while place and model.outcomes[place].successor != successor:
-        place = model.outcomes[place].sibling
+def find(model: Model, state: int, action: int, successor: int) -> int:
+    """An outcome is in two lists, its pair's and its successor's, so the search ends with the shorter."""
+    one, other = model.first[state, action], model.into[successor]
+    while one and other:
+        if model.outcomes[one].successor == successor:
+            return one
+        if model.outcomes[other].state == state and model.outcomes[other].action == action:
+            return other
+        one, other = model.outcomes[one].sibling, model.outcomes[other].rival
+    return 0
+
+
+@jitted
+def count(model: Model, state: int, action: int, successor: int, reward: float, weight: float) -> None:
+    sizes, pair, place = model.sizes[0], (state, action), find(model, state, action, successor)
     if not place:
         older = model.first[pair]
         if model.forgetful and older and not model.outcomes[older].sibling:
             model.outcomes[older].count = model.tries[pair] = 1.0
-        if model.tries[step.state].sum() == 0:
-            model.seen[sizes.states], sizes.states = step.state, sizes.states + 1
+        if model.tries[state].sum() == 0:
+            model.seen[sizes.states], sizes.states = state, sizes.states + 1
         model.first[pair] = place = sizes.outcomes = sizes.outcomes + 1
         new = model.outcomes[place]
-        new.state, new.action, new.successor, new.sibling = step.state, step.action, successor, older
-        if successor != ENDS:
-            new.rival, model.into[successor] = model.into[successor], place
+        new.state, new.action, new.successor, new.sibling = state, action, successor, older
+        new.rival, model.into[successor] = model.into[successor], place
     outcome = model.outcomes[place]
-    outcome.count, model.tries[pair] = outcome.count + 1, model.tries[pair] + 1
-    outcome.reward += (step.reward - outcome.reward) / outcome.count
+    outcome.count, model.tries[pair] = outcome.count + weight, model.tries[pair] + weight
+    outcome.reward += weight * (reward - outcome.reward) / outcome.count
+
+
+@jitted
+def count_step(model: Model, step: Step) -> None:
+    count(model, step.state, step.action, ENDS if step.terminated else step.next_state, step.reward, 1.0)
 
 
 @jitted
@@ -94,8 +106,15 @@ def expected_update(actor: Actor, model: Model, table: Array, state: int, action
 def model_from(tensors: Mapping[str, Array], states: Sequence[Any], actions: Sequence[Any]) -> "MDP":
     from bellmark.mdp.counted import counted_model
 
-    outcomes = tensors["model.state"], tensors["model.action"], tensors["model.successor"]
-    return counted_model(states, actions, outcomes, tensors["model.reward"], tensors["model.count"])
+    state, action, successor, reward, counts = columns = [tensors.get(f"model.{name}", np.zeros(())) for name in KEPT]
+    ranges = ((state, 0, len(states)), (action, 0, len(actions)), (successor, ENDS, len(states)))
+    if not (
+        all(column.shape == (state.size,) for column in columns)
+        and all(part.dtype == np.int32 and ((low <= part) & (part < high)).all() for part, low, high in ranges)
+        and (counts > 0).all()
+    ):
+        raise BellmarkError("The saved model is damaged: its outcomes do not fit its table.")
+    return counted_model(states, actions, (state, action, successor), reward, counts)
 
 
 class Counting(Rule):
@@ -103,12 +122,15 @@ class Counting(Rule):
 
     def new_model(self, forgetful: bool = False) -> Model:
         shape, sizes = self.values.weights.shape, scalars(outcomes=np.int64, states=np.int64)
-        by_state = np.zeros(shape[0], np.int32), np.zeros(shape[0], np.int64)
+        by_state = np.zeros(shape[0] + 1, np.int32), np.zeros(shape[0], np.int64)
         return Model(sizes, np.zeros(1, OUTCOME), np.zeros(shape, np.int32), np.zeros(shape), *by_state, forgetful)
+
+    def most_outcomes(self, steps: int) -> int:
+        return steps
 
     def make_room(self, steps: int) -> int:
         model, steps = self.memory.model, min(steps, STEPS_AT_A_TIME)
-        if (needed := model.sizes["outcomes"].item() + steps + 1) > len(model.outcomes):
+        if (needed := model.sizes["outcomes"].item() + self.most_outcomes(steps) + 1) > len(model.outcomes):
             outcomes = np.zeros(2 * needed, OUTCOME)
             outcomes[: len(model.outcomes)] = model.outcomes
             self.memory = self.memory._replace(model=model._replace(outcomes=outcomes))
@@ -121,31 +143,4 @@ class Counting(Rule):
     def tensors(self) -> dict[str, Array]:
         model = self.memory.model
         outcomes = model.outcomes[1 : model.sizes["outcomes"].item() + 1]
-        return {f"model.{name}": outcomes[name].copy() for name in ("state", "action", "successor", "count", "reward")}
-
-
-class Counted(NamedTuple):
-    model: Model
-
-
-@jitted
-def only_count(_: Actor, counted: Counted, step: Step) -> None:
-    count(counted.model, step)
-
-
-class CertaintyEquivalence(Counting):
-    learn, solves = staticmethod(only_count), True
-
-    def __init__(self, options: Options, values: Values) -> None:
-        super().__init__(options, values)
-        self.memory = Counted(self.new_model())
-
-    def learned(self) -> Array:
-        from bellmark.mdp.solving import solve
-
-        table = self.values.weights
-        if self.memory.model.sizes["outcomes"].item():
-            mdp = model_from(self.tensors(), range(len(table)), range(1))
-            with warnings.catch_warnings(action="ignore", category=Notice):
-                table[:, 0] = solve(mdp, self.options.gamma, tolerance=1e-9).values
-        return table
+        return {f"model.{name}": outcomes[name].copy() for name in KEPT}

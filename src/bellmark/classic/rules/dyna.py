@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.classic.acting import Actor, Step, mask_of, move_toward
-from bellmark.classic.rules.counting import ENDS, Counting, Model, count, expected_update, sample
+from bellmark.classic.rules.counting import Counting, Model, count_step, expected_update, sample
 from bellmark.classic.rules.one_step import greedy_target, q_learning
 from bellmark.classic.settings import Options
 from bellmark.classic.values import Values
 from bellmark.core.draws import below
 from bellmark.core.native import jitted
+from bellmark.mdp.listing import ENDS
 
 
 class Plans(NamedTuple):
@@ -30,7 +31,7 @@ def dyna(actor: Actor, plans: Plans, step: Step) -> None:
     model, steps, curious = plans.model, actor.now[0].steps, plans.bonus > 0
     if plans.learns_directly:
         q_learning(actor, (), step)
-    count(model, step)
+    count_step(model, step)
     if curious:
         plans.tried_at[step.state, step.action] = steps
         expected_update(actor, model, plans.plain, step.state, step.action)

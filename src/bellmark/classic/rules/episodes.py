@@ -69,8 +69,8 @@ class Returns(Rule):
         super().__init__(options, values)
         steps, shape = options.longest_episode, values.weights.shape
         totals = np.zeros(shape if options.step_size is None else (0, 0))
-        if options.initial_value and not options.predicts:
-            totals += 1  # Or the first return would erase the optimism.
+        if values.weights.any() and not (options.predicts and options.initial_value):
+            totals += 1  # Or the first return would erase the optimism, or another run's values.
         firsts = np.zeros(shape if options.visits == "first" else (0, 0), np.int32)
         room = np.zeros(steps), np.zeros(steps)
         self.memory = Episode(

@@ -1,7 +1,7 @@
 """What the learner needs of a rule, besides its compiled `learn(actor, memory, step)`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,9 @@ class Rule:
     def learned(self) -> np.ndarray:
         """The agent's weights. Asking changes nothing that is learned later."""
         return self.values.weights
+
+    def conclude(self, names: Sequence[Any]) -> None:
+        """Raises if the run has ended without an answer. `names` are the states', if they have any."""
 
     def tensors(self) -> dict[str, np.ndarray]:
         """What the agent keeps besides the weights."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.classic.acting import Actor, Step
-from bellmark.classic.rules.counting import Counting, Model, count, expected_update, state_value
+from bellmark.classic.rules.counting import Counting, Model, count_step, expected_update, state_value
 from bellmark.classic.settings import Options
 from bellmark.classic.values import Values
 from bellmark.core.native import jitted, scalars
@@ -78,7 +78,7 @@ def back_up(actor: Actor, sweeps: Sweeps, state: int, action: int) -> None:
 
 @jitted
 def prioritised(actor: Actor, sweeps: Sweeps, step: Step) -> None:
-    count(sweeps.model, step)
+    count_step(sweeps.model, step)
     state, action = step.state, step.action
     for left in range(sweeps.planning, -1, -1):
         back_up(actor, sweeps, state, action)
