@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import re
+import shutil
 import signal
 import statistics
 import subprocess
@@ -64,6 +66,9 @@ def peer(script, *words, limit=None):
 def trained(env, *words, algorithm="dqn"):
     with tempfile.TemporaryDirectory() as folder:
         yield bellmark("train", algorithm, env, *words, "--out", folder)
+        if kept := os.environ.get("BELLMARK_KEEP"):
+            name = re.sub(r"[^\w.]+", "-", " ".join(map(str, (algorithm, env, *words))))
+            shutil.copytree(folder, Path(kept, name), dirs_exist_ok=True)
 
 
 def rate_after(run, step):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from bellmark.mdp.model import MDP
     from bellmark.mdp.solution import Solution
     from bellmark.mdp.solving import solve
+    from bellmark.planning import plan
+    from bellmark.playing import arena, game, player
     from bellmark.reports.solution_pictures import draw
     from bellmark.runs.agents import Agent
     from bellmark.runs.evaluation import Evaluation
@@ -33,15 +35,21 @@ __all__ = [
     "MarkovRewardProcess",
     "Notice",
     "Solution",
+    "arena",
     "draw",
     "evaluate",
+    "game",
     "load",
+    "plan",
+    "player",
     "solve",
     "train",
 ]
 
 _MODULE_OF = {
     "Episodes": "envs.recorded",
+    **dict.fromkeys(("arena", "game", "player"), "playing"),
+    "plan": "planning",
     "Agent": "runs.agents",
     "Evaluation": "runs.evaluation",
     "MDP": "mdp.model",

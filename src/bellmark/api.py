@@ -122,7 +122,7 @@ def evaluate(
     if isinstance(agent, str | os.PathLike):
         agent = [load(run) for run in seed_folders(user_path(agent))] or load(agent)
     agents: Any = agent if isinstance(agent, Sequence) else [agent]
-    results = [evaluation.evaluate(one, one.interface.open(env, env_args), settings) for one in agents]
+    results = [_evaluate(one, env, env_args, settings) for one in agents]
     played = [result for result in results if result is not None]
     if not played:
         raise BellmarkError("There is no agent to evaluate in an empty list.")
@@ -130,6 +130,14 @@ def evaluate(
     if result.cap_notice:
         warnings.warn(result.cap_notice, CapWarning, stacklevel=2)
     return result
+
+
+def _evaluate(
+    agent: Any, env: Any, arguments: Mapping[str, Any] | None, settings: EvaluationSettings
+) -> Evaluation | None:
+    if hasattr(agent, "trained_on"):
+        return agent.evaluate(agent.open(env, arguments), settings)
+    return evaluation.evaluate(agent, agent.interface.open(env, arguments), settings)
 
 
 def load(path: PathLike, network: Any = None, features: Any = None) -> Agent:

@@ -40,6 +40,8 @@ def load_agent(path: Any, code: Any = None) -> Agent:
 def _policy(value: Any) -> UserCode:
     if names_an_agent(value):
         value = load_agent(value)
+    if hasattr(value, "trained_on"):
+        raise BellmarkError("That agent plays a board game, so it is no policy for an environment.")
     if hasattr(value, "interface"):
         return UserCode(value, "agent", data_digest(value.record().tensors))
     if isinstance(value, str | os.PathLike):

@@ -27,6 +27,8 @@ class Algorithm:
     learner: str
     # agent(record, the user's network or features) -> Agent
     agent: str
+    # source(what the user named, its arguments) -> an environment or a game
+    source: str = "envs.source:open_source"
 
     def part(self, name: str) -> Any:
         return pkgutil.resolve_name(f"bellmark.{getattr(self, name)}")
@@ -87,6 +89,17 @@ GROUPS = {
     "Deep": {
         "dqn": _deep("DQN", "dqn:DQNLearner", "Deep Q-learning, for a finite set of actions."),
         "deep-td": _deep("DeepTD", "deep_td:DeepTDLearner", "TD prediction with a network for v(s)."),
+    },
+    "Games": {
+        "alphazero": Algorithm(
+            "Self-play with a search that a network guides.",
+            settings="alphazero.settings:AlphaZero",
+            presets="alphazero.settings:presets_of",
+            plan="alphazero.plan:plan",
+            learner="alphazero.learner:AlphaZeroLearner",
+            agent="alphazero.agent:GameAgent",
+            source="games.catalogue:open_game",
+        ),
     },
 }
 ALGORITHMS = {name: algorithm for group in GROUPS.values() for name, algorithm in group.items()}

@@ -69,7 +69,7 @@ def run(request: Request, display: Display, started: float) -> Group:
         if out is not None:
             run_folder.check_group(out, identity)
         place = "" if out is None else f", in {out}"
-        display.remark(f"{request.typed.algorithm} on {setup.source.recipe.name}, {seeds:,} seeds{place}")
+        display.remark(f"{request.typed.algorithm} on {setup.source.name}, {seeds:,} seeds{place}")
         with tempfile.TemporaryDirectory() as claims, HeldSignals() as signals:
             job = Job(replace(request, out=out, default_out=False), seeds, processes, Path(claims))
             shares = _share_out(job, setup, helpers, display, signals, started)

@@ -12,7 +12,6 @@ from bellmark.core.files import reading
 from bellmark.core.fingerprints import data_digest
 from bellmark.core.protocols import Notify
 from bellmark.core.settings import AlgorithmSettings
-from bellmark.envs.source import open_source
 from bellmark.given import open_given
 from bellmark.registry import find_algorithm
 from bellmark.runs import folder as run_folder
@@ -53,7 +52,7 @@ def prepare(request: Request, notify: Notify) -> Setup:
             raise BellmarkError("TensorBoard's files go in the run folder, so tensorboard needs out.")
         import_extra("tensorboard", "tensorboard")
     return Setup(
-        open_source(request.env, request.env_args),
+        find_algorithm(request.typed.algorithm).part("source")(request.env, request.env_args),
         options.seed,
         options.device,
         notify,
@@ -76,13 +75,13 @@ def run(request: Request, display: Display, started: float, setup: Setup | None 
         else:
             plan = algorithm.part("plan")(request.typed, options.preset, request.budget, setup)
         budget = plan.default_budget if request.budget.is_empty else request.budget
-        if budget.until is not None and not plan.settings.evaluate_every:
-            raise BellmarkError("until needs periodic evaluation, so evaluate_every cannot be 0.")
+        if budget.until is not None:
+            plan.settings.check_until(budget.until)
         files = None if out is None else RunFiles(out, options)
         if files is not None and (outcome := files.finished(budget)):
             return Sitting(outcome, out)
         place = "" if out is None else f", in {out}"
-        display.remark(f"{request.typed.algorithm} on {setup.source.recipe.name}, preset {plan.preset}{place}")
+        display.remark(f"{request.typed.algorithm} on {setup.source.name}, preset {plan.preset}{place}")
         learner = stack.enter_context(closing(algorithm.part("learner")(plan.settings, setup)))
         if out is not None and stored is None:
             # Only now, so that a run which was refused leaves nothing behind to bind the next command.

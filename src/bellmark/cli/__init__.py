@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help appears at once."""
 
+import gc
 import os
 import signal
 import sys
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from bellmark.cli import agents, catalogue, solve, train
+from bellmark.cli import agents, catalogue, games, solve, train
 from bellmark.cli.output import complain
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
@@ -28,6 +29,8 @@ def build(arguments: Sequence[str]) -> App:
     app.command(agents.watch)
     app.command(agents.plot)
     app.command(solve.solve)
+    app.command(games.arena)
+    app.command(games.play)
     app.command(catalogue.list_everything, name="list")
     app.command(catalogue.check)
     return app
@@ -47,4 +50,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(50_000)  # Importing Numba or PyTorch makes objects by the hundred thousand, and no garbage.
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or Python searches them all once more on its way out.
+    sys.exit(status)

@@ -8,9 +8,11 @@ from cyclopts import Parameter, validators
 
 from bellmark.cli.flags import EnvArgs, Json, OtherEnv, OwnCode, RunOrFile, parse_env_args
 from bellmark.cli.output import answer, stdout_kept_clear
+from bellmark.core.errors import BellmarkError
 from bellmark.runs.options import EvaluationSettings
 
 PLAYERS = {"random": "random", "human": "human", "dqn_2013": "DQN (2013)", "dqn_2015": "DQN (Nature, 2015)"}
+GAME_RETURNS = "A return is 1 for a win and a half for a draw, with 400 simulations against mcts:1000."
 AT_LEAST_ONE = validators.Number(gte=1)
 
 
@@ -45,7 +47,9 @@ def evaluate(
         as_json,
         data,
         f"Mean return {result.mean:,.5g} over {len(result.returns):,} {unit}s{each} ({spread}).",
-        f"Returns are undiscounted; the agent was trained with gamma {agent.gamma}.",
+        GAME_RETURNS
+        if hasattr(agent, "trained_on")
+        else f"Returns are undiscounted; the agent was trained with gamma {agent.gamma}.",
         result.cap_notice,
         *(_atari_lines(result.atari) if result.atari else ()),
     )
@@ -87,6 +91,8 @@ def watch(
 
     with stdout_kept_clear():
         agent = api.load(run, network)
+        if hasattr(agent, "trained_on"):
+            raise BellmarkError("This agent plays a board game. Use bellmark play, or arena with --out for records.")
         with clips.perform(agent, env, parse_env_args(env_args), episodes, seed, max_steps) as performance:
             if out is None:
                 clips.show(performance, f"bellmark: {agent.interface.name}")

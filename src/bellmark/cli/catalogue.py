@@ -8,6 +8,7 @@ import gymnasium as gym
 from bellmark.cli.flags import Env, EnvArgs, Json, parse_env_args
 from bellmark.cli.output import answer, complain, stdout_kept_clear
 from bellmark.envs.worlds import WORLDS
+from bellmark.games.catalogue import GAMES
 from bellmark.registry import ALGORITHMS, GROUPS
 
 
@@ -35,7 +36,7 @@ def list_everything(*, as_json: Json = False) -> None:
 
     answer(
         as_json,
-        {"algorithms": algorithms, "worlds": worlds, "gymnasium": ids, "atari": games},
+        {"algorithms": algorithms, "worlds": worlds, "gymnasium": ids, "atari": games, "games": GAMES},
         "Algorithms",
         *(line for title, names in GROUPS.items() for line in (f"  {title}", *map(described, names))),
         "\nbellmark's worlds",
@@ -44,16 +45,20 @@ def list_everything(*, as_json: Json = False) -> None:
         wrapped([name for name in ids if "/" not in name]),
         "\nAtari: ALE/Game-v5 has sticky actions, and GameNoFrameskip-v4 has none",
         wrapped([name.removeprefix("ALE/").removesuffix("-v5") for name in games]),
+        "\nBoard games",
+        *(f"  {name}: {summary}" for name, summary in GAMES.items()),
         "\nYour own: path/file.py:Name",
     )
 
 
 def check(env: Env, /, *, env_args: EnvArgs = None, as_json: Json = False) -> int:
-    """Examine an environment, and say what to mend. The exit status is 2 if it cannot be trained on."""
+    """Examine an environment or a game, and say what to mend. The exit status is 2 if it cannot be trained on."""
     from bellmark.envs.checker import examine
+    from bellmark.games.report import examine_game, is_game
 
     with stdout_kept_clear():
-        result = examine(env, parse_env_args(env_args))
+        arguments = parse_env_args(env_args)
+        result = (examine_game if is_game(env, arguments) else examine)(env, arguments)
     answer(
         as_json,
         {"ok": result.ok, **asdict(result)},

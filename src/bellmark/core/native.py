@@ -8,6 +8,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -44,8 +45,13 @@ def native(
     Nothing checks those types in a call, which is what makes one cheap enough for every step of an environment.
     """
     signature = tuple(map(numba.typeof, examples))
-    with event.install_listener("numba:compile", _Listener(on_compile)):
+    with on_first_compilation(on_compile):
         return _dispatcher(function, signature).compile(signature)
+
+
+def on_first_compilation(call: Callable[[], None]) -> AbstractContextManager[object]:
+    """Within it, `call` is made if Numba has to compile, as opposed to finding the result in its cache."""
+    return event.install_listener("numba:compile", _Listener(call))
 
 
 @functools.cache

@@ -41,6 +41,8 @@ class Recipe:
             if render_mode and not told:
                 getattr(env, "unwrapped", env).render_mode = render_mode
         if not (hasattr(env, "reset") and hasattr(env, "step")):
+            if hasattr(env, "legal") and hasattr(env, "play"):
+                raise BellmarkError(f"{self.name} is a two-player game, and this needs an environment. Try alphazero.")
             raise BellmarkError(f"{self.name} gave a {type(env).__name__}, which has no reset and step methods.")
         for name in ("observation_space", "action_space"):
             space = getattr(env, name, None)
@@ -81,7 +83,7 @@ def close_env(env: Any) -> None:
 
 def _find_spec(name: str) -> Any:
     module, _, env_id = name.rpartition(":")
-    if module:
+    if module and not user_code.names_a_built_in_game(name):
         with users_code(f"Importing {module}"):
             importlib.import_module(module)
     if env_id in gym.registry:
@@ -89,6 +91,8 @@ def _find_spec(name: str) -> Any:
     versions = [spec for spec in gym.registry.values() if spec.id.rpartition("-v")[0] == env_id]
     if versions:
         return max(versions, key=lambda spec: spec.version or 0)
+    if user_code.names_a_built_in_game(name):
+        raise BellmarkError(f"{name} is a two-player game, and this needs an environment. alphazero learns games.")
     raise unknown_name("environment", env_id, gym.registry, "`bellmark list` shows the ids; or give file.py:Name.")
 
 

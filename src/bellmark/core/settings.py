@@ -93,3 +93,7 @@ class AlgorithmSettings(Settings):
     """Least steps between periodic evaluations; the gap widens to keep them to a tenth of the run. 0 for none."""
     evaluation_episodes: PositiveInt = 10
     """Episodes in each periodic evaluation."""
+
+    def check_until(self, score: float) -> None:
+        if not self.evaluate_every:
+            raise BellmarkError("until needs periodic evaluation, so evaluate_every cannot be 0.")

@@ -18,7 +18,7 @@ from bellmark.runs.metrics import Line, read_metrics
 AXIS_LABELS = {"steps": "Steps", "seconds": "Seconds", "episodes": "Episodes"}
 SMOOTHING_POINTS, BAND_POINTS = 30, 500
 NOISY = ("return", "length")
-USUAL = ("return", "greedy_value", "start_value", "rms_error")
+USUAL = ("return", "greedy_value", "start_value", "rms_error", "elo", "policy_loss", "value_loss", "first_player_score")
 # What each of these would be if learning were perfect.
 EXACT = {"greedy_value": ("optimal_value", "optimum"), "start_value": ("true_start_value", "true value")}
 NAMES = {
@@ -43,7 +43,7 @@ class Curves:
 
     @property
     def title(self) -> str:
-        gamma = self.settings["resolved"]["settings"]["gamma"]
+        gamma = self.settings["resolved"]["settings"].get("gamma", 1.0)
         return f"{self.settings['algorithm']} on {self.settings['environment']['name']} (gamma {gamma})"
 
     @property

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.protocols import Notify
@@ -11,10 +13,13 @@ from bellmark.core.user_code import UserCode
 from bellmark.envs.source import EnvSource
 from bellmark.runs.budget import Budget
 
+# An environment, or a game.
+Source = TypeVar("Source", default=EnvSource)
+
 
 @dataclass(frozen=True)
-class Setup:
-    source: EnvSource
+class Setup(Generic[Source]):
+    source: Source
     seed: int
     device: str
     notify: Notify

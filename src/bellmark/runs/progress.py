@@ -71,13 +71,21 @@ class Display:
         parts = [f"{minutes}:{seconds:02}", f"{totals.steps:,} steps"]
         if self._part is not None:
             parts, share = [self._part[0], *parts], min(1, self._part[1] + share * self._part[2])
-        for name, label in (("return", "return"), ("evaluation_return", "evaluation")):
+        for name, label in (
+            ("return", "return"),
+            ("evaluation_return", "evaluation"),
+            ("policy_loss", "policy loss"),
+            ("elo", "Elo"),
+        ):
             if name in latest:
                 parts.append(
                     f"{label} {latest[name]:,.4g}" if abs(latest[name]) < 1e3 else f"{label} {latest[name]:,.0f}"
                 )
+        self.show(share, "  ".join(parts))
+
+    def show(self, share: float, words: str) -> None:
         if self._bar is not None:
-            self._bar.update(self._task, completed=share, description="  ".join(parts), refresh=True)
+            self._bar.update(self._task, completed=share, description=words, refresh=True)
         elif self._shown and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
-            self._console.print("  ".join([f"{share:4.0%}", *parts]))
+            self._console.print(f"{share:4.0%}  {words}")

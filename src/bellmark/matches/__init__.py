@@ -1,0 +1,1 @@
+"""Games between players of any kind: matches, ratings, records and the Gomocup protocol."""
