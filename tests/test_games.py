@@ -1,6 +1,7 @@
 """One contract for every game, and the rules against known counts and against OpenSpiel."""
 
 import functools
+from pathlib import Path
 
 import numpy as np
 import own_games
@@ -181,3 +182,9 @@ def test_a_fault_that_only_a_search_meets_names_its_position():
 def test_bad_names(name):
     with pytest.raises(bm.BellmarkError):
         bm.game(name)
+
+
+def test_the_manuals_game_passes(command):
+    page = (Path(__file__).parents[1] / "docs/own-game.md").read_text()
+    Path("nim.py").write_text(page.split("```python")[1].split("```")[0])
+    assert command("check", "nim.py:Nim", "--json").json["findings"] == []

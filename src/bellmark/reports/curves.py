@@ -88,13 +88,12 @@ def _panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> None:
     heights = []
     for group in groups:
         series = [_series(log, against, metric) for log in group.logs]
-        x, y, half = (
-            _band(series, metric in NOISY) if len(series) > 1 else (series[0][0], _smoothed(series[0][1]), None)
-        )
+        (x, y), half, words = series[0], None, [str(group.folder)] if len(groups) > 1 else []
+        if len(series) > 1:
+            x, y, half = _band(series, metric in NOISY)
+        elif metric not in (*EXACT, "rms_error"):  # A smoothed check would show values that never were.
+            y, words = _smoothed(y), words or ["training"] * (metric == "return")
         (curve,) = axes.plot(x, y, linewidth=1.8, marker="." if np.isfinite(y).sum() < 10 else "")
-        words = (
-            [str(group.folder)] if len(groups) > 1 else [] if half is not None or metric != "return" else ["training"]
-        )
         if half is None:
             axes.plot(*series[0], color=curve.get_color(), alpha=0.2, linewidth=1)
         else:

@@ -136,7 +136,9 @@ def _solved(world: KnownWorld, gamma: float, chances: Array | None) -> Truth:
         values = solve(mdp, gamma, policy=chances).values
     pairs, real = np.full(world.legal.shape, -1), np.flatnonzero(mdp.parts.pair_actions >= 0)
     pairs[mdp.parts.dynamics.owners[real], mdp.parts.pair_actions[real]] = real
-    return Truth(values[world.playable], float(_start(world)[: len(values)] @ values), pairs[world.playable])
+    start_value = float(_start(world)[: len(values)] @ values)
+    is_rounding = abs(start_value) < 1e-12 * abs(values).max()
+    return Truth(values[world.playable], 0.0 if is_rounding else start_value, pairs[world.playable])
 
 
 @functools.lru_cache(maxsize=4)
