@@ -94,7 +94,8 @@ def blunders(agent):
         cases = [(moves, np.sign(int(score))) for moves, score in cases if int(score) >= 0]
         chosen = agent.player().choose_many([agent.game.start().play(*moves) for moves, _ in cases])
         after = peer("connect4.py", *(f"{moves}{move + 1}" for (moves, _), move in zip(cases, chosen, strict=True)))
-        shares[name] = 100 * np.mean([got < best for got, (_, best) in zip(after["results"], cases, strict=True)])
+        worse = [got < best for got, (_, best) in zip(after["results"], cases, strict=True)]
+        shares[name] = 100 * float(np.mean(worse))
     return shares
 
 

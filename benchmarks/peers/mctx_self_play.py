@@ -49,13 +49,15 @@ def simulate(weights, _, action, state):
     mover, state = state.current_player, jax.vmap(ENV.step)(state, action)
     logits, value = network(weights, state.observation)
     reward, discount = state.rewards[jnp.arange(GAMES), mover], jnp.where(state.terminated, 0.0, -1.0)
-    return mctx.RecurrentFnOutput(reward, discount, jnp.where(state.legal_action_mask, logits, -1e9), value), state
+    logits = jnp.where(state.legal_action_mask, logits, -1e9)
+    return mctx.RecurrentFnOutput(reward=reward, discount=discount, prior_logits=logits, value=value), state
 
 
 @jax.jit
 def move(weights, state, key):
     key, searching, stepping = jax.random.split(key, 3)
-    root = mctx.RootFnOutput(*network(weights, state.observation), state)
+    logits, value = network(weights, state.observation)
+    root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
     found = mctx.gumbel_muzero_policy(weights, searching, root, simulate, SIMULATIONS, ~state.legal_action_mask)
     return jax.vmap(auto_reset(ENV.step, ENV.init))(state, found.action, jax.random.split(stepping, GAMES)), key
 
