@@ -37,7 +37,7 @@ class GameAgent:
             raise BellmarkError(f"This agent uses bellmark's own network, so {code.name} does not apply.")
         self.settings, self.steps = AlphaZero(**description["settings"]), int(description["steps"])
         self.trained_on = str(description["game"]["name"])
-        self._record = AgentRecord({key: description[key] for key in description if key != "run"}, record.tensors)
+        self._record = record.without_run()
         self._player_for = functools.lru_cache(maxsize=1)(
             lambda game, simulations: self.player(game, simulations=simulations)
         )
@@ -87,7 +87,7 @@ class GameAgent:
         games = against_pure_search(
             player, PURE_SEARCHES[-1], settings.episodes or DEFAULT_EPISODES, settings.seed
         ).games
-        points, lengths = [(1 + game.outcome_for(0)) / 2 for game in games], [float(len(game.moves)) for game in games]
+        points, lengths = [game.points_for(0) for game in games], [float(len(game.moves)) for game in games]
         return Evaluation(points, lengths, len(games), 0, None)
 
     def record(self) -> AgentRecord:

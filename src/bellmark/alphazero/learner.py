@@ -28,10 +28,10 @@ from bellmark.exploration.schedules import linear
 from bellmark.games.game import Game
 from bellmark.runs.metrics import Line
 from bellmark.runs.plan import Setup
+from bellmark.runs.selection import TRAINING_PER_EVALUATION
 from bellmark.search.player import announce
 
 WARMUP_UPDATES, LARGEST_GRADIENT = 30, 2.0
-TRAINING_PER_MEASUREMENT = 10
 SUMS = ("updates", "policy_loss", "value_loss", "entropy", "games", "length", "first_player_score", "draws")
 
 
@@ -54,7 +54,7 @@ class AlphaZeroLearner:
     def __init__(self, settings: AlphaZero, setup: Setup[Game]) -> None:
         self.settings, self._setup, self._game = settings, setup, setup.source
         self._rng, self._device = generator(setup.seed, "learner"), execution.find_device(setup.device)
-        self.steps = self.episodes = self._updates = self._measured_at = 0
+        self.steps = self.episodes = self._updates = 0
         self._measure_at, self._sums = settings.evaluate_every, dict.fromkeys(SUMS, 0.0)
         self._unreported: Line = {}
         announce(self._game, setup.notify)
@@ -112,12 +112,12 @@ class AlphaZeroLearner:
             self._sums[name] += amount
 
     def _measure(self) -> None:
-        if self.settings.rating_games and self._updates and self._measured_at < self.steps:
+        if self.settings.rating_games and self._updates:
             seed = draw_seed(generator(self._setup.seed, "strength", self.steps))
             line, cost = self._strength.measure(self._network.named(self._weights), seed)
             self._earlier.copy_(self._weights)
-            gap = max(self.settings.evaluate_every, round(TRAINING_PER_MEASUREMENT * cost / self._simulations))
-            self._unreported, self._measured_at, self._measure_at = line, self.steps, self.steps + gap
+            gap = max(self.settings.evaluate_every, round(TRAINING_PER_EVALUATION * cost / self._simulations))
+            self._unreported, self._measure_at = line, self.steps + gap
 
     def evaluate(self, episodes: int, seed: int, full_length: bool, abandon: Callable[[], bool]) -> Trial | None:
         def check(_: int) -> None:
@@ -131,7 +131,7 @@ class AlphaZeroLearner:
         except Abandoned:
             return None
         lengths = [len(game.moves) for game in match.games]
-        return Trial([(1 + game.outcome_for(0)) / 2 for game in match.games], 2 * sum(lengths), max(lengths), False)
+        return Trial([game.points_for(0) for game in match.games], 2 * sum(lengths), max(lengths), False)
 
     def trial_cost(self, episodes: int) -> int:
         return episodes * self._game.cells
@@ -168,7 +168,7 @@ class AlphaZeroLearner:
     def state(self) -> State:
         return {
             "tensors": {name: tensor.cpu().numpy().copy() for name, tensor in self._tensors().items()},
-            "counts": [self.steps, self.episodes, self._updates, self._measured_at, self._measure_at],
+            "counts": [self.steps, self.episodes, self._updates, self._measure_at],
             "metrics": [self._sums, self._unreported, self._strength.elo],
             "random": self._rng.bit_generator.state,
             "self_play": self._self_play.state(),
@@ -179,7 +179,7 @@ class AlphaZeroLearner:
             tensor.copy_(torch.from_numpy(state["tensors"][name]))
         self._inference.follow(self._network.named(self._weights))
         self._strength.earlier.follow(self._network.named(self._earlier))
-        self.steps, self.episodes, self._updates, self._measured_at, self._measure_at = state["counts"]
+        self.steps, self.episodes, self._updates, self._measure_at = state["counts"]
         self._sums, self._unreported, self._strength.elo = state["metrics"]
         self._rng.bit_generator.state = state["random"]
         self._self_play.load_state(state["self_play"])

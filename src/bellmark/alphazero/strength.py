@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from bellmark.games.game import Game
 from bellmark.matches.arena import Standings, round_robin
 from bellmark.matches.players import Player
@@ -23,8 +21,8 @@ PURE_SEARCHES = (100, 1_000)
 PLAYOUT_COST = 0.1
 
 
-def searcher(game: Game, inference: "Inference", seed: int, simulations: int = SIMULATIONS) -> SearchPlayer:
-    return SearchPlayer(game, SearchSettings(simulations=simulations, seed=seed), inference.evaluator, "network")
+def searcher(game: Game, inference: "Inference", seed: int) -> SearchPlayer:
+    return SearchPlayer(game, SearchSettings(simulations=SIMULATIONS, seed=seed), inference.evaluator, "network")
 
 
 def against_pure_search(
@@ -61,4 +59,4 @@ class Strength:
 
 
 def _moves(match: Standings) -> int:
-    return int(np.sum([len(game.moves) - game.opening for game in match.games]))
+    return sum(len(game.moves) - game.opening for game in match.games)

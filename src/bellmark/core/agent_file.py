@@ -23,6 +23,10 @@ class AgentRecord:
     description: dict[str, Any]
     tensors: dict[str, np.ndarray]
 
+    def without_run(self) -> "AgentRecord":
+        """A run's newest weights also hold its totals, which are no part of the agent."""
+        return AgentRecord({key: value for key, value in self.description.items() if key != "run"}, self.tensors)
+
     def write(self, path: Path) -> None:
         metadata = {"format_version": str(FORMAT_VERSION), "bellmark": json.dumps(self.description)}
         write_bytes(path, encode_tensors(self.tensors, metadata))

@@ -30,6 +30,9 @@ class Played:
     def outcome_for(self, player: int) -> int:
         return (self.result or 0) * (1 if self.sides[0] == player else -1)
 
+    def points_for(self, player: int) -> float:
+        return (1 + self.outcome_for(player)) / 2
+
 
 @dataclass(frozen=True)
 class Standings:
@@ -63,8 +66,8 @@ class Standings:
         """Elo, with the last player at 0."""
         points = np.zeros((len(self.names),) * 2)
         for game in self.games:
-            points[game.sides] += (1 + game.outcome_for(game.sides[0])) / 2
-            points[game.sides[::-1]] += (1 + game.outcome_for(game.sides[1])) / 2
+            points[game.sides] += game.points_for(game.sides[0])
+            points[game.sides[::-1]] += game.points_for(game.sides[1])
         return ratings(points)
 
     def to_json(self) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class ValueAgent(ABC):
         self.interface = Interface.from_json(description["environment"])
         self.steps: int = description["steps"]
         self.gamma: float = description["settings"]["gamma"]
-        self._record = AgentRecord({key: description[key] for key in description if key != "run"}, record.tensors)
+        self._record = record.without_run()
         self._predicts = description["follows"] is not None
         self._numbers = {name: number for number, name in enumerate(description["states"])}
         stored = {name: array for name, array in record.tensors.items() if name.startswith("policy.")}
