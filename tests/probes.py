@@ -296,3 +296,54 @@ class Casino(Restaurants):
         reward, over = self.np_random.normal(-0.1) if self.inside else 0.0, self.inside or action != 0
         self.inside = True
         return 1, reward, over, False, {"action_mask": np.ones(8, bool)}
+
+
+class Dial(gym.ActionWrapper):
+    """A probe with finite actions, as one with a continuous action: equal parts of its range stand for them."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.action_space = spaces.Box(10, 20, (1,))
+
+    def action(self, action):
+        assert self.action_space.contains(action)
+        return min(int((action[0] - 10) / 10 * self.env.action_space.n), self.env.action_space.n - 1)
+
+
+class Aim(gym.Env):
+    """One step. The best action is (4, -0.3) on seeing 999, and (1, 0.5) on seeing 1,001."""
+
+    observation_space = spaces.Box(999, 1001, (1,))
+    action_space = spaces.Box(np.float32([0, -0.8]), np.float32([5, 0.8]))
+    BEST = np.array([[4, -0.3], [1, 0.5]])
+
+    def __init__(self, scale=1.0, offset=0.0):
+        self.scale, self.offset = scale, offset
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = self.np_random.integers(2)
+        return np.float32([999 + 2 * self.side]), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        miss = np.square((action - self.BEST[self.side]) / (2.5, 0.8)).sum()
+        return np.float32([1000]), self.offset - self.scale * miss, True, False, {}
+
+
+class Later(gym.Env):
+    """Two steps. The first action, 0 or 1, is paid at the second, so only a critic or a return can judge it."""
+
+    observation_space = spaces.Box(0, 2, (1,))
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.owed = None
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        if self.owed is None:
+            self.owed = float(action)
+            return np.float32([1 + action]), 0.0, False, False, {}
+        return np.zeros(1, np.float32), self.owed, True, False, {}

@@ -13,13 +13,13 @@ from test_resume import assert_same_run
 
 import bellmark as bm
 from bellmark.classic.learner import ClassicLearner
+from bellmark.classic.settings import Controlling
 from bellmark.core.agent_file import AgentRecord
-from bellmark.core.settings import Predicting
 from bellmark.envs.source import open_source
 from bellmark.registry import ALGORITHMS
 
 CLASSIC = [name for name, entry in ALGORITHMS.items() if entry.learner.startswith("classic")]
-CONTROL = [name for name in CLASSIC if not issubclass(ALGORITHMS[name].settings_class, Predicting)]
+CONTROL = [name for name in CLASSIC if issubclass(ALGORITHMS[name].settings_class, Controlling)]
 
 
 def fitted(algorithm, **settings):

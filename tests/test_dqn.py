@@ -214,7 +214,7 @@ def test_settings_objects_and_keywords_combine():
 
 
 def test_continuous_actions_name_the_algorithms_that_fit_and_a_mend_that_works():
-    with pytest.raises(bm.BellmarkError, match=r"ddpg, td3, sac and ppo.*DiscretizeAction"):
+    with pytest.raises(bm.BellmarkError, match=r"ddpg, td3, sac or ppo.*DiscretizeAction"):
         bm.train("dqn", "Pendulum-v1")
     agent = bm.train("dqn", lambda: gym.wrappers.DiscretizeAction(gym.make("Pendulum-v1"), bins=5), steps=100)
     assert agent.act(np.zeros(3)) in range(5)

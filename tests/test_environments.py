@@ -12,7 +12,8 @@ from gymnasium import spaces
 from probes import Drift, weights_of
 
 import bellmark as bm
-from bellmark.envs.codecs import ActionCodec, ObservationCodec
+from bellmark.envs.actions import Choices
+from bellmark.envs.codecs import ObservationCodec
 from bellmark.envs.source import open_source
 from bellmark.envs.spaces import space_from_json, space_to_json
 
@@ -75,7 +76,7 @@ def test_an_observation_that_does_not_fit_its_space_is_named(space, value, messa
 
 def test_joint_actions_cover_their_space():
     space = spaces.MultiDiscrete([2, 3], start=[-1, 5])
-    codec = ActionCodec(space)
+    codec = Choices(space)
     assert {tuple(codec.decode(i)) for i in range(codec.count)} == {(a, b) for a in (-1, 0) for b in (5, 6, 7)}
 
 
@@ -226,7 +227,7 @@ def test_a_vector_environments_masks_are_honoured_or_it_is_refused(mode):
 
 @pytest.mark.parametrize("mask", [[1, 0, 1, 1], (np.int8([1, 0]), np.int8([1, 1]))])
 def test_a_mask_of_joint_actions_is_read_part_by_part(mask):
-    codec = ActionCodec(spaces.MultiDiscrete([2, 2]))
+    codec = Choices(spaces.MultiDiscrete([2, 2]))
     assert [codec.decode(i).tolist() for i in np.flatnonzero(codec.read_mask(mask))] == [[0, 0], [0, 1]]
 
 

@@ -52,15 +52,15 @@ def test_running_moments_agree_with_numpy():
     moments = RunningMoments(3)
     for part in np.array_split(rows, 7):
         moments.add(part)
-    np.testing.assert_allclose(moments.mean, rows.mean(0, dtype=float))
-    np.testing.assert_allclose(moments.deviation, rows.std(0, dtype=float))
+        found = moments.mean_and_deviation()
+    np.testing.assert_allclose(found, [rows.mean(0, dtype=float), rows.std(0, dtype=float)])
 
 
-@pytest.mark.parametrize("channels_last", [False, True])
-def test_flat_weights_give_the_modules_own_output(channels_last):
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_flat_weights_give_the_modules_own_output(is_ours):
     module = torch.nn.Sequential(torch.nn.Conv2d(3, 4, (2, 3)), torch.nn.Flatten(), torch.nn.Linear(48, 2))
-    network, images = FlatNetwork(module, channels_last), torch.rand(2, 3, 5, 5)
-    torch.testing.assert_close(network(network.named(network.flatten()), images), module(images))
+    network, images = FlatNetwork(module, is_ours), torch.rand(2, 3, 5, 5)
+    torch.testing.assert_close(network(network.flatten(), {}, images), module(images))
 
 
 def test_layers_are_built_as_written():

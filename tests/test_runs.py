@@ -224,7 +224,7 @@ def test_a_short_budget_of_any_kind_leaves_time_to_learn(capfd):
     assert last["updates"] > 0
     assert last["epsilon"] == pytest.approx(bm.DQN().epsilon_end)
     bm.train("dqn", OneState, episodes=50, warmup_steps=1000)
-    assert "ran out during warm-up" in capfd.readouterr().err
+    assert "ran out before the first update" in capfd.readouterr().err
 
 
 def test_a_new_run_starts_from_anothers_weights():

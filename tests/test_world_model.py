@@ -5,8 +5,8 @@ import torch
 from probes import weights
 
 import bellmark as bm
-from bellmark.deep.dqn_update import Transitions
 from bellmark.deep.inputs import Inputs
+from bellmark.deep.replay_learner import Transitions
 from bellmark.deep.world_model import WorldModel
 from bellmark.envs.codecs import ObservationCodec
 

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from bellmark.api import Interrupted, evaluate, load, train
     from bellmark.classic.algorithms import *  # noqa: F403
     from bellmark.deep.dqn_settings import DQN, DeepTD
+    from bellmark.deep.policy_settings import A2C, DDPG, PPO, SAC, TD3, Reinforce
     from bellmark.envs.recorded import Episodes
+    from bellmark.judging import objectives
     from bellmark.mdp.chains import MarkovChain, MarkovRewardProcess
     from bellmark.mdp.model import MDP
     from bellmark.mdp.solution import Solution
@@ -23,8 +25,13 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __all__ = [
+    "A2C",
+    "DDPG",
     "DQN",
     "MDP",
+    "PPO",
+    "SAC",
+    "TD3",
     "Agent",
     "BellmarkError",
     "DeepTD",
@@ -34,12 +41,14 @@ __all__ = [
     "MarkovChain",
     "MarkovRewardProcess",
     "Notice",
+    "Reinforce",
     "Solution",
     "arena",
     "draw",
     "evaluate",
     "game",
     "load",
+    "objectives",
     "plan",
     "player",
     "solve",
@@ -50,6 +59,7 @@ _MODULE_OF = {
     "Episodes": "envs.recorded",
     **dict.fromkeys(("arena", "game", "player"), "playing"),
     "plan": "planning",
+    "objectives": "judging",
     "Agent": "runs.agents",
     "Evaluation": "runs.evaluation",
     "MDP": "mdp.model",

@@ -8,14 +8,14 @@ from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import reading, user_path
 from bellmark.core.fingerprints import data_digest, digest
-from bellmark.core.settings import AlgorithmSettings
+from bellmark.core.settings import Settings
 from bellmark.core.user_code import UserCode
 from bellmark.registry import make_agent
 from bellmark.runs.agents import Agent
 from bellmark.runs.folder import agent_path, names_an_agent
 
 
-def open_given(typed: AlgorithmSettings) -> dict[str, UserCode]:
+def open_given(typed: Settings) -> dict[str, UserCode]:
     """By the name of their setting. One of our own words, such as uniform or tiles, is not among them."""
     given = {}
     for name in sorted(typed.model_fields_set & {"policy", "behaviour", "features"}):

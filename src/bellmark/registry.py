@@ -1,7 +1,7 @@
 """The algorithms, by name. Their code is imported only when it is used."""
 
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from bellmark.core.errors import unknown_name
@@ -43,12 +43,36 @@ def _classic(settings: str, summary: str) -> Algorithm:
     return Algorithm(summary, *(f"classic.{part}" for part in (f"algorithms:{settings}", *parts)))
 
 
+def _linear_policy(settings: str, summary: str) -> Algorithm:
+    parts = {"learner": "LinearPolicyLearner", "agent": "LinearPolicyAgent"}
+    return replace(
+        _classic(settings, summary), **{part: f"classic.policy_learner:{name}" for part, name in parts.items()}
+    )
+
+
+def _deep_policy(name: str, summary: str) -> Algorithm:
+    parts = (
+        f"policy_settings:{name}",
+        "policy_presets:presets_of",
+        "policy_plan:plan",
+        f"{name.lower()}:{name}Learner",
+    )
+    return Algorithm(summary, *(f"deep.{part}" for part in (*parts, "policy_agent:NetworkAgent")))
+
+
 def _deep(settings: str, learner: str, summary: str) -> Algorithm:
     parts = (f"dqn_settings:{settings}", "dqn_presets:presets_of", "dqn_plan:plan", learner, "q_agent:QAgent")
     return Algorithm(summary, *(f"deep.{part}" for part in parts))
 
 
 GROUPS = {
+    "Any": {
+        # The algorithm that it picks makes the learner and the agent.
+        "auto": Algorithm(
+            "Picks the algorithm and preset that suit the environment, and says why.",
+            *("auto:Auto", "auto:presets_of", "auto:plan", "", "", "auto:open_either"),
+        ),
+    },
     "Prediction": {
         "mc-prediction": _classic("MCPrediction", "First-visit or every-visit Monte Carlo."),
         "td": _classic("TD", "TD(0)."),
@@ -86,9 +110,24 @@ GROUPS = {
         "linear-q": _classic("LinearQ", "Semi-gradient Q-learning."),
         "lspi": _classic("LSPI", "Least-squares policy iteration."),
     },
+    "Linear policies": {
+        "linear-reinforce": _linear_policy("LinearReinforce", "The policy gradient from whole returns."),
+        "qac": _linear_policy("QAC", "Actor-critic that follows q(s, a)."),
+        "advantage-ac": _linear_policy("AdvantageAC", "Actor-critic that follows q(s, a) - v(s)."),
+        "td-ac": _linear_policy("TDAC", "Actor-critic that follows the TD error."),
+        "td-lambda-ac": _linear_policy("TDLambdaAC", "The same, with traces."),
+    },
     "Deep": {
         "dqn": _deep("DQN", "dqn:DQNLearner", "Deep Q-learning, for a finite set of actions."),
         "deep-td": _deep("DeepTD", "deep_td:DeepTDLearner", "TD prediction with a network for v(s)."),
+    },
+    "Deep policies": {
+        "reinforce": _deep_policy("Reinforce", "The policy gradient from whole returns, for any actions."),
+        "a2c": _deep_policy("A2C", "Advantage actor-critic, for any actions."),
+        "ppo": _deep_policy("PPO", "Proximal policy optimisation, for any actions."),
+        "ddpg": _deep_policy("DDPG", "Deep deterministic policy gradient, for continuous actions."),
+        "td3": _deep_policy("TD3", "DDPG with twin critics and a smoothed target."),
+        "sac": _deep_policy("SAC", "Soft actor-critic, for continuous actions."),
     },
     "Games": {
         "alphazero": Algorithm(

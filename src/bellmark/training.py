@@ -42,6 +42,7 @@ class Request:
 class Sitting:
     outcome: Outcome
     out: Path | None
+    plan: Plan
 
 
 def prepare(request: Request, notify: Notify) -> Setup:
@@ -71,23 +72,28 @@ def run(request: Request, display: Display, started: float, setup: Setup | None 
         stored = None if out is None else stack.enter_context(run_folder.claim(out, identity))
         if out is not None and stored is not None:
             with reading(out / run_folder.SETTINGS):
-                plan = Plan.from_json(stored["resolved"], algorithm.settings_class)
+                plan = Plan.from_json(
+                    stored["resolved"], find_algorithm(stored["resolved"]["algorithm"]).settings_class
+                )
         else:
             plan = algorithm.part("plan")(request.typed, options.preset, request.budget, setup)
+        algorithm = find_algorithm(plan.settings.algorithm)
         budget = plan.default_budget if request.budget.is_empty else request.budget
         if budget.until is not None:
             plan.settings.check_until(budget.until)
         files = None if out is None else RunFiles(out, options)
         if files is not None and (outcome := files.finished(budget)):
-            return Sitting(outcome, out)
+            return Sitting(outcome, out, plan)
         place = "" if out is None else f", in {out}"
         display.remark(f"{request.typed.algorithm} on {setup.source.name}, preset {plan.preset}{place}")
+        if plan.why is not None:
+            display.notice(f"auto picked {plan.settings.algorithm} with the preset {plan.preset}, since {plan.why}.")
         learner = stack.enter_context(closing(algorithm.part("learner")(plan.settings, setup)))
         if out is not None and stored is None:
             # Only now, so that a run which was refused leaves nothing behind to bind the next command.
             run_folder.write_settings(out, identity, resolved=plan.to_json(learner.settings))
         selection = Selection(plan.settings, options.seed)
-        return Sitting(Driver(learner, selection, budget, plan.horizon, files, display, started).run(), out)
+        return Sitting(Driver(learner, selection, budget, plan.horizon, files, display, started).run(), out, plan)
 
 
 def identity_of(request: Request, setup: Setup) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class AlphaZeroLearner:
         if setup.start_from is not None:
             check_trained_for(setup.start_from, self._game)
             load_weights(module, setup.start_from)
-        self._network = FlatNetwork(module.to(self._device), channels_last=True)
+        self._network = FlatNetwork(module.to(self._device), is_ours=True)
         self._weights = self._network.flatten()
         self._moments, self._earlier = Moments.for_weights(self._weights), self._weights.clone()
         self._inference, earlier = (Inference(module, settings.precision == "bfloat16") for _ in range(2))
@@ -103,7 +103,7 @@ class AlphaZeroLearner:
         planes, *answers = (torch.from_numpy(part).to(self._device) for part in self._replay.batch)
         weights = self._weights.detach().requires_grad_()
         dtype = torch.bfloat16 if self.settings.precision == "bfloat16" else torch.float32
-        logits, values = self._network(self._network.named(weights.to(dtype)), planes.to(dtype))
+        logits, values = self._network(weights.to(dtype), {}, planes.to(dtype))
         policy_loss, value_loss, entropy = losses(logits, values, *answers)
         (gradient,) = torch.autograd.grad(policy_loss + value_loss, weights)
         self._weights.mul_(1 - rate * self.settings.weight_decay)

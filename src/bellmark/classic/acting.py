@@ -74,7 +74,17 @@ class Step(NamedTuple):
 
 def new_now() -> Array:
     counts = ("steps", "episodes", "horizon_steps", "horizon_episodes", "slot", "state", "action", "length", "longest")
-    amounts = ("progress", "level", "step_size", "ratio", "gain", "largest_square", "largest_value", "largest_reward")
+    amounts = (
+        "progress",
+        "share",
+        "level",
+        "step_size",
+        "ratio",
+        "gain",
+        "largest_square",
+        "largest_value",
+        "largest_reward",
+    )
     sums = ("patience", "terminations", "unreported", "returns", "lengths")
     now = scalars(**dict.fromkeys(counts, np.int64), **dict.fromkeys(amounts + sums, float), masks_vary=bool)
     now["action"], now["ratio"] = BETWEEN_EPISODES, 1
@@ -89,6 +99,7 @@ def follow_schedules(actor: Actor) -> None:
         share = now.steps / now.horizon_steps
     elif now.horizon_episodes:
         share = now.episodes / now.horizon_episodes
+    now.share = share
     if habits.decay == INVERSE:
         now.level = max(habits.levels[0] / (now.episodes + 1), habits.levels[1])
     elif habits.decay == LINEAR:
@@ -167,13 +178,20 @@ def choose_by_chances(actor: Actor, state: int, estimates: Array, legal: Array) 
 
 
 @jitted
-def choose(actor: Actor, state: int, legal: Array, given: Array, at_random: bool) -> None:
+def note_value(actor: Actor, estimate: float) -> None:
+    now, size = actor.now[0], abs(estimate)
+    if not size <= now.largest_value:
+        now.largest_value = size if size < np.inf else np.inf
+
+
+@jitted
+def choose(actor: Actor, memory: Any, state: int, legal: Array, given: Array, at_random: bool) -> None:
     """Sets the action, and its importance ratio. `given` is the chances of the policy and of the behaviour."""
     now, habits, values = actor.now[0], actor.habits, actor.values
     if habits.predicts:
         now.action = pick(given[BEHAVIOUR], uniform(actor.stream))
         now.ratio = given[TARGET, now.action] / given[BEHAVIOUR, now.action]
-        size = abs(value(values, state, 0))
+        note_value(actor, value(values, state, 0))
     else:
         estimates = values.weights[state] if is_table(values) else actor.room
         if not is_table(values):
@@ -185,19 +203,19 @@ def choose(actor: Actor, state: int, legal: Array, given: Array, at_random: bool
         else:
             action = choose_by_chances(actor, state, estimates, legal)
         now.action = action
-        size = abs(estimates[action])
-    if not size <= now.largest_value:
-        now.largest_value = size if size < np.inf else np.inf
+        note_value(actor, estimates[action])
 
 
-@jitted
-def begin(actor: Actor, row: Array, legal: Array, given: Array) -> int:
-    now = actor.now[0]
-    if now.horizon_episodes or actor.habits.decay == INVERSE or not now.steps:
-        follow_schedules(actor)
-    now.state, now.length, now.gain = perceive(actor, row, legal), 0, 0.0
-    choose(actor, now.state, legal, given, actor.habits.exploring_starts)
-    return now.action
+def beginner(choose: Callable[..., None]) -> Callable[..., int]:
+    def begin(actor: Actor, memory: Any, row: Array, legal: Array, given: Array) -> int:
+        now = actor.now[0]
+        if now.horizon_episodes or actor.habits.decay == INVERSE or not now.steps:
+            follow_schedules(actor)
+        now.state, now.length, now.gain = perceive(actor, row, legal), 0, 0.0
+        choose(actor, memory, now.state, legal, given, actor.habits.exploring_starts)
+        return now.action
+
+    return begin
 
 
 @jitted
@@ -212,7 +230,9 @@ def count_step(actor: Actor, reward: float, ended: bool) -> None:
         now.returns, now.lengths, now.action = now.returns + now.gain, now.lengths + now.length, BETWEEN_EPISODES
 
 
-def responder(learn: Callable[[Actor, Any, Step], None], looks_ahead: bool) -> Callable[..., int]:
+def responder(
+    choose: Callable[..., None], learn: Callable[[Actor, Any, Step], None], looks_ahead: bool
+) -> Callable[..., int]:
     """A rule that `looks_ahead` is told the next action. Any other learns first, and the choice then sees that."""
 
     def respond(
@@ -231,7 +251,7 @@ def responder(learn: Callable[[Actor, Any, Step], None], looks_ahead: bool) -> C
         if not terminated:
             now.state = perceive(actor, row, legal)
             if looks_ahead:
-                choose(actor, now.state, legal, given, False)
+                choose(actor, memory, now.state, legal, given, False)
                 ratio = ratio if habits.predicts else now.ratio
         discount, next_action = 0.0 if terminated else habits.gamma, 0 if habits.predicts else now.action
         step = Step(
@@ -239,7 +259,7 @@ def responder(learn: Callable[[Actor, Any, Step], None], looks_ahead: bool) -> C
         )
         learn(actor, memory, step)
         if not looks_ahead and not ended:
-            choose(actor, now.state, legal, given, False)
+            choose(actor, memory, now.state, legal, given, False)
         now.terminations += terminated
         count_step(actor, reward, ended)
         return now.action

@@ -59,20 +59,33 @@ def levels(options: Options) -> tuple[float, float]:
     }[options.exploration]
 
 
-class ClassicAgent(ValueAgent):
+class Weighted:
+    """What an agent made of a table or of linear weights has, whatever they stand for."""
+
+    interface: Interface
+
+    def estimates(self, frames: Array) -> Array:
+        return self._coding.estimate(self.weights, self._coding.rows(frames[:, -1]))[0]
+
+    def _take_weights(self, record: AgentRecord, features: UserCode | None, columns: Callable[[], int]) -> None:
+        description, weights = record.description, record.tensors["weights"]
+        self.settings = SETTINGS[description["algorithm"]](**description["settings"])
+        self._options = self.settings.options
+        own = own_function(features, description["states"] if description["by_name_only"] else ())
+        self._coding = coding_for(self.interface, self._options, own, len(weights))
+        # Native code trusts these shapes.
+        shape = (self._coding.features.size, columns())
+        if weights.shape != shape or weights.dtype != float or not np.isfinite(weights).all():
+            raise BellmarkError(f"The saved weights are damaged: they must be finite float64 of shape {shape}.")
+        self.weights = np.array(weights, order="C")
+
+
+class ClassicAgent(Weighted, ValueAgent):
     """`weights` is (cells or features, actions), with one column if it evaluated a policy."""
 
     def __init__(self, record: AgentRecord, features: UserCode | None = None) -> None:
-        super().__init__(record)
-        self.settings = SETTINGS[record.description["algorithm"]](**record.description["settings"])
-        self._options, self.weights = self.settings.options, record.tensors["weights"]
-        own = own_function(features, list(self._numbers) if record.description["by_name_only"] else ())
-        self._coding = coding_for(self.interface, self._options, own, len(self.weights))
-        # Native code trusts these shapes.
-        shape = (self._coding.features.size, 1 if self._predicts else self.interface.actions.count)
-        if self.weights.shape != shape or self.weights.dtype != float or not np.isfinite(self.weights).all():
-            raise BellmarkError(f"The saved weights are damaged: they must be finite float64 of shape {shape}.")
-        self.weights = np.array(self.weights, order="C")
+        ValueAgent.__init__(self, record)
+        self._take_weights(record, features, lambda: 1 if self._predicts else self.actions.count)
         self._masks = record.tensors.get("masks")
         table = (len(self.weights), self.interface.actions.count)
         if self._masks is not None and (self._masks.shape != table or self._masks.dtype != bool):
@@ -112,16 +125,13 @@ class ClassicAgent(ValueAgent):
         names = ["go"] if self._predicts else self.interface.actions.names
         return model_from(tensors, self.states if is_listed else range(len(self.weights)), names)
 
-    def estimates(self, frames: Array) -> Array:
-        return self._coding.estimate(self.weights, self._coding.rows(frames[:, -1]))[0]
-
     def _explore(self, values: Array, legal: Array) -> Array:
         return chances_of(self._options.exploration, levels(self._options)[1], values, legal)
 
     def _see(self, observation: Any, mask: Any, required: bool) -> tuple[Array, Array]:
-        frames = self._frames(observation)
         if mask is None and self._masks is not None and not self.interface.observations.has_mask:
+            frames = self._frames(observation)
             stored = self._masks[self._coding.estimate(self.weights, self._coding.rows(frames[:, -1]))[1][0]]
             if stored.any():
                 return frames, stored
-        return frames, self.interface.legal(observation, mask, required)
+        return super()._see(observation, mask, required)

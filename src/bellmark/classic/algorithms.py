@@ -3,7 +3,9 @@
 # ruff: noqa: RUF012 - The base class declares these class variables.
 
 from bellmark.classic.settings import (
+    Ascending,
     Averaging,
+    Baseline,
     Blending,
     Classic,
     Controlling,
@@ -40,6 +42,9 @@ ON_POLICY = {
     "step_size": 0.1,
     "patience": 1e4,
 }
+POLICY = {"step_size": 0.1, "final_step_size": 0.002, "budgets": (4_000_000, 200_000)}
+# An actor that follows a learned q must be slower than its critic, or the two chase each other.
+SLOW_POLICY = POLICY | {"policy_step_size": 0.02, "final_policy_step_size": 1e-4}
 PLANNING = {"budgets": (2_000_000, 100_000)}
 
 
@@ -154,6 +159,31 @@ class LinearQ(Controlling, Stepping, Tracing, OnFeatures, Classic):
 
 class LSPI(Controlling, LeastSquares, Sampling, OnFeatures, Classic):
     algorithm, rule, usual = "lspi", "least_squares:PolicyIteration", {"budgets": (50_000, 50_000)}
+
+
+class LinearReinforce(Ascending, Baseline, Stepping, WholeEpisodes, OnFeatures, Classic):
+    algorithm, rule = "linear-reinforce", "policy_gradient:Reinforce"
+    usual = POLICY | {"step_size": 0.02, "final_step_size": 0.001}
+
+
+class QAC(Ascending, Stepping, Blending, OnFeatures, Classic):
+    algorithm, rule, usual = (
+        "qac",
+        "policy_gradient:QActorCritic",
+        SLOW_POLICY | {"baseline": False, "budgets": (20_000_000, 200_000)},
+    )
+
+
+class AdvantageAC(QAC):
+    algorithm, usual = "advantage-ac", SLOW_POLICY
+
+
+class TDAC(Ascending, Stepping, OnFeatures, Classic):
+    algorithm, rule, usual = "td-ac", "policy_gradient:TDActorCritic", POLICY | {"trace_decay": 0.0}
+
+
+class TDLambdaAC(Ascending, Stepping, Blending, OnFeatures, Classic):
+    algorithm, rule, usual = "td-lambda-ac", "policy_gradient:TDActorCritic", POLICY
 
 
 class QPlanning(Controlling, Planning, Slowing, OnTable, Classic):

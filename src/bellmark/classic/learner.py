@@ -14,20 +14,21 @@ from bellmark.classic.loops import CompiledLoop, Loop, Policies, PythonLoop
 from bellmark.classic.plan import LAYOUT, rule_of
 from bellmark.classic.presets import BAIRD_POLICIES, BAIRD_WEIGHTS
 from bellmark.classic.rules.rule import Rule
-from bellmark.classic.settings import Classic
+from bellmark.classic.settings import Classic, Controlling
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.draws import new_stream
 from bellmark.core.errors import BellmarkError
 from bellmark.core.protocols import Leg, Ring, State, Trial
+from bellmark.envs.actions import actions_of
 from bellmark.envs.known import KnownWorld
 from bellmark.exploration.rules import RULES
-from bellmark.runs.agents import Interface
-from bellmark.runs.checks import checks_for
+from bellmark.runs.agents import Agent, Interface
+from bellmark.runs.checks import Checks, checks_for
 from bellmark.runs.evaluation import PARALLEL_ENVS
 from bellmark.runs.plan import Setup
 from bellmark.runs.policies import GivenPolicy
+from bellmark.runs.trained_agent import describe
 from bellmark.runs.trials import Trials
-from bellmark.runs.value_agent import describe
 
 SECONDS_AT_A_TIME = 0.02
 # A value this many times what any return could be is no slow start.
@@ -41,20 +42,18 @@ class ClassicLearner:
         self.settings, self._setup, self._options = settings, setup, settings.options
         self._interface, self._own = Interface.of(setup.source, None), setup.given.get("features")
         self.rings: Mapping[str, Ring] = {}
-        options, rule_class = self._options, rule_of(settings)
+        options, self._actions = self._options, actions_of(setup.source.action_space, joint=True)
         own = own_function(self._own, setup.source.state_names if setup.source.recorded else ())
         self._coding = coding_for(self._interface, options, own, self._count_features(own))
-        actions = 1 if options.predicts else self._interface.actions.count
-        self._values = self._coding.new_values(actions, rule_class.slots(options))
+        self._values = self._coding.new_values(self._columns(), rule_of(settings).slots(options))
         self._start_weights()
         self._first_size = float(abs(self._values.weights).max())
-        self._rule: Rule = rule_class(options, self._values)
+        self._rule = self._new_rule()
         self._rows = functools.cache(lambda world: self._coding.rows(world.rows[world.playable]))
         self._actor = self._new_actor()
         self._now = self._actor.now[0]
         self._policies = self._given_policies()
-        policy = self._policies[0] if self._policies else None
-        self._checks = checks_for(setup, options.check, options.gamma, policy, self._estimate, self._rule.solves)
+        self._checks = self._new_checks()
         # Copies of Gymnasium's environments and ours are cheap. The user's own may not be.
         is_stock = all(not layer.get("code") for layer in setup.source.identity["layers"])
         parallel = PARALLEL_ENVS if is_stock and setup.source.recipe.registered else 1
@@ -82,7 +81,7 @@ class ClassicLearner:
             rule.pause(self.steps)
 
     def evaluate(self, episodes: int, seed: int, full_length: bool, abandon: Callable[[], bool]) -> Trial | None:
-        return self._trials.play(ClassicAgent(self.record(), self._own), episodes, seed, full_length, abandon)
+        return self._trials.play(self._agent(), episodes, seed, full_length, abandon)
 
     def trial_cost(self, episodes: int) -> int:
         return self._trials.cost(episodes)
@@ -93,7 +92,7 @@ class ClassicLearner:
         if episodes := float(now["unreported"]):
             line = {"return": float(now["returns"]) / episodes, "length": float(now["lengths"]) / episodes}
             now["unreported"] = now["returns"] = now["lengths"] = 0
-        if not options.predicts and options.exploration in ("epsilon-greedy", "softmax"):
+        if isinstance(self.settings, Controlling) and options.exploration in ("epsilon-greedy", "softmax"):
             line["temperature" if options.exploration == "softmax" else "epsilon"] = float(now["level"])
         if options.final_step_size is not None:
             line["step_size"] = float(now["step_size"])
@@ -134,6 +133,19 @@ class ClassicLearner:
     def close(self) -> None:
         self._loop.close()
 
+    def _agent(self) -> Agent:
+        return ClassicAgent(self.record(), self._own)
+
+    def _columns(self) -> int:
+        return 1 if self._options.predicts else self._actions.count
+
+    def _new_rule(self) -> Rule:
+        return rule_of(self.settings)(self._options, self._values)
+
+    def _new_checks(self) -> Checks | None:
+        options, policy = self._options, self._policies[0] if self._policies else None
+        return checks_for(self._setup, options.check, options.gamma, policy, self._estimate, self._rule.solves)
+
     def _changing(self) -> dict[str, Any]:
         actor, values = self._actor, self._values
         parts = {name: getattr(actor, name) for name in ("now", "stream", "masks", "counts", "updates")}
@@ -159,20 +171,21 @@ class ClassicLearner:
             Interface.from_json(start_from.description["environment"]).check_fits(self._setup.source)
             theirs, ours = start_from.description["settings"], self.settings.model_dump(mode="json")
             same = all(theirs.get(name) == ours.get(name) for name in LAYOUT)
+            same &= ("policy_step_size" in theirs) == options.has_policy
             same &= start_from.description["states"] == self._setup.source.state_names
             if not same or start_from.tensors["weights"].shape != weights.shape:
                 raise BellmarkError(
                     f"The weights to start from are {start_from.description['algorithm']}'s, and do not fit this run. "
-                    "Both must predict or both control, with the same states, in the same order, and the same features."
+                    "Both must learn the same kind of thing, with the same features and states, in the same order."
                 )
             weights[:] = start_from.tensors["weights"]
         elif options.initial_value:
-            weights[:] = self._coding.constant(options.initial_value)
+            weights[:, : 1 if options.has_policy else None] = self._coding.constant(options.initial_value)
         elif options.features == "baird":
             weights.T[:] = BAIRD_WEIGHTS
 
     def _new_actor(self) -> Actor:
-        options, weights, actions = self._options, self._values.weights, self._interface.actions.count
+        options, weights, actions = self._options, self._values.weights, self._actions.count
         first, (masks, watches_masks) = options.step_size or 0.0, self._first_masks()
         habits = Habits(
             gamma=float(options.gamma),
@@ -213,7 +226,7 @@ class ClassicLearner:
 
     def _first_masks(self) -> tuple[np.ndarray, bool]:
         """A table's masks, as far as a known model gives them; and whether there are more to learn."""
-        weights, world, actions = self._values.weights, self._setup.source.known, self._interface.actions.count
+        weights, world, actions = self._values.weights, self._setup.source.known, self._actions.count
         if not (self._options.is_table and self._interface.masked):
             return np.ones((1, actions), bool), False
         masks = np.zeros((len(weights) + 1, actions), bool)

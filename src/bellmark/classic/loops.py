@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bellmark.classic.acting import Actor, begin, responder
+from bellmark.classic.acting import Actor, beginner, responder
 from bellmark.classic.coding import Coding
 from bellmark.classic.rules.rule import Rule
 from bellmark.classic.simulation import Dice, dice_of, simulator
@@ -39,10 +39,10 @@ class PythonLoop:
         self._actor, self._rule, self._coding, self._policies, self._setup = actor, rule, coding, policies, setup
         self._no_policy = np.zeros((0, 0))
         sight = np.zeros(1, np.float32), np.zeros(1, bool), self._no_policy
-        respond, _ = _functions(rule.learn, rule.looks_ahead)
+        begin, respond, _ = _functions(rule.choose, rule.learn, rule.looks_ahead)
         self._respond = native(respond, actor, rule.memory, 0.0, False, False, *sight, on_compile=_told(setup))
-        self._begin = native(begin, actor, *sight)
-        self._walker = Walker(setup.source, setup.seed, self._see)
+        self._begin = native(begin, actor, rule.memory, *sight)
+        self._walker = Walker(setup.source, setup.seed, self._see, rule.amounts)
 
     def run(self, last_step: int, last_episode: int) -> None:
         now = self._actor.now[0]
@@ -53,7 +53,7 @@ class PythonLoop:
             )
             return f"{in_episode} (step {now['steps'] + 1:,} of the run)"
 
-        starting = functools.partial(self._begin, self._actor)
+        starting = functools.partial(self._begin, self._actor, self._rule.memory)
         responding = functools.partial(self._respond, self._actor, self._rule.memory)
         limits = last_step - int(now["steps"]), last_episode - int(now["episodes"])
         self._walker.walk(starting, responding, int(now["action"]), *limits, place)
@@ -87,7 +87,7 @@ class CompiledLoop:
         self._first, self._time_limit = setup.source.known, setup.source.time_limit or 0
         self._stream, self._state, self._began_at = new_stream(setup.seed, "environment"), 0, 0
         self._dice, self._given = self._enter(self._first)
-        _, simulate = _functions(rule.learn, rule.looks_ahead)
+        *_, simulate = _functions(rule.choose, rule.learn, rule.looks_ahead)
         arguments = actor, rule.memory, self._dice, self._given, self._stream, 0, (0, 0, 0)
         self._simulate = native(simulate, *arguments, on_compile=_told(setup))
 
@@ -123,9 +123,9 @@ class CompiledLoop:
 
 
 @functools.cache
-def _functions(learn: Callable[..., None], looks_ahead: bool) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    respond = responder(learn, looks_ahead)
-    return respond, simulator(jitted(respond))
+def _functions(choose: Callable[..., None], learn: Callable[..., None], looks_ahead: bool) -> tuple[Any, Any, Any]:
+    begin, respond = beginner(choose), responder(choose, learn, looks_ahead)
+    return begin, respond, simulator(jitted(begin), jitted(respond))
 
 
 def _told(setup: Setup) -> Callable[[], None]:

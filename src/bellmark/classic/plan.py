@@ -4,12 +4,12 @@ import pkgutil
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from bellmark.classic.coding import KINDS, UNBOUNDED, Axis, axes_of
 from bellmark.classic.presets import BAIRD, presets_of
 from bellmark.classic.settings import Classic, Controlling, LeastSquares, Options
 from bellmark.core.errors import BellmarkError, unknown_name
+from bellmark.envs.actions import require_finite
 from bellmark.envs.codecs import ObservationCodec
 from bellmark.envs.source import EnvSource
 from bellmark.exploration.settings import implied_rule
@@ -29,7 +29,8 @@ def plan(typed: Classic, preset: str | None, budget: Budget, setup: Setup) -> Pl
     source, offered = setup.source, type(typed).model_fields.keys()
     _refuse_misfits(typed, setup)
     presets = presets_of(type(typed))
-    preset = preset or ("baird" if source.identity["id"] == BAIRD and "baird" in presets else "default")
+    suited = {"baird": source.identity["id"] == BAIRD, "aliased": source.known is not None and source.known.is_aliased}
+    preset = preset or next((name for name in presets if suited.get(name)), "default")
     if preset not in presets:
         raise unknown_name("preset", preset, presets)
     if preset == "baird" and source.identity["id"] != BAIRD:
@@ -59,16 +60,13 @@ def rule_of(settings: Classic) -> Any:
 
 def _refuse_misfits(typed: Classic, setup: Setup) -> None:
     source, name = setup.source, typed.algorithm
-    if isinstance(source.action_space, spaces.Box):
-        raise BellmarkError(
-            f"{name} needs a finite set of actions, and {source.recipe.name} has continuous ones: "
-            f"{source.action_space}. Wrap it in gymnasium.wrappers.DiscretizeAction."
-        )
+    if not typed.options.has_policy:
+        require_finite(source.action_space, name, source.name, "linear-reinforce, td-lambda-ac or sac")
     if source.vector_size is not None:
         raise BellmarkError(f"{name} learns from one environment at a time. Give one of those in {source.recipe.name}.")
     if setup.network is not None or setup.device != "cpu":
         raise BellmarkError(f"{name} has no network and runs on the CPU, so network and device do not apply.")
-    if source.recorded is not None and (isinstance(typed, Controlling) or setup.given.keys() - {"features"}):
+    if source.recorded is not None and (not typed.options.predicts or setup.given.keys() - {"features"}):
         raise BellmarkError(
             "Recorded episodes cannot be acted in; they give the values of the policy that played them. Use batch-td "
             "or batch-mc with no policy, or in Python solve their counted model, bm.Episodes.read(path).mdp."
@@ -81,6 +79,8 @@ def _implied(typed: Classic) -> dict[str, Any]:
     values = implied_rule(typed) if isinstance(typed, Controlling) else {}
     if given & {"step_size", "final_step_size"}:
         values |= {"patience": None, "final_step_size": None}
+    if "policy_step_size" in given:
+        values["final_policy_step_size"] = None
     for name in given & {"epsilon", "temperature"} if "decay" not in given else ():
         values[f"final_{name}"] = getattr(typed, name)
     if "decay" in given:
@@ -141,7 +141,7 @@ def _layout(settings: Classic, setup: Setup) -> dict[str, Any]:
     if options.exploration == "ucb" and not (is_binary or kind == "radial"):
         raise BellmarkError("ucb counts visits to parts of the space, so it needs one-hot, tiles or radial features.")
     return values | {
-        "traces": options.traces or ("replacing" if is_binary and not options.predicts else "accumulating")
+        "traces": options.traces or ("replacing" if is_binary and isinstance(settings, Controlling) else "accumulating")
     }
 
 

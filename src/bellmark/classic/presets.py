@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bellmark.classic.settings import Classic, OffPolicy, OnFeatures
+from bellmark.classic.settings import Ascending, Classic, OffPolicy, OnFeatures
 
 BAIRD = "bellmark/Baird-v0"
 # The chances of dashed and solid, and the weights to start from.
@@ -17,7 +17,12 @@ BAIRD_PRESET = {
     "correction_ratio": 10.0,
 }
 
+# Where states look alike, a critic that bootstraps mixes up their futures, and leads the policy astray.
+ALIASED_PRESET = {"trace_decay": 1.0, "step_size": 0.003, "final_step_size": 3e-4, "policy_step_size": 0.003}
+
 
 def presets_of(settings_class: type[Classic]) -> dict[str, dict[str, Any]]:
+    if issubclass(settings_class, Ascending):
+        return {"default": {}} | ({"aliased": ALIASED_PRESET} if "trace_decay" in settings_class.model_fields else {})
     fits = issubclass(settings_class, OnFeatures) and issubclass(settings_class, OffPolicy)
     return {"default": {}} | ({"baird": BAIRD_PRESET | {"final_step_size": None}} if fits else {})

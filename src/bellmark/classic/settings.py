@@ -13,8 +13,6 @@ Numbers = Annotated[tuple[float, ...], SEVERAL]
 class Classic(AlgorithmSettings, Checking):
     # The class in `rules` that learns, as module:Name.
     rule: ClassVar[str]
-    # This algorithm's own defaults, and its fixed values for settings that it does not offer.
-    usual: ClassVar[dict[str, Any]] = {}
     keeps_best: ClassVar[bool] = False
 
     gamma: Share = 0.99
@@ -26,15 +24,11 @@ class Classic(AlgorithmSettings, Checking):
     evaluate_every: NonNegativeInt = 1_000
     """Least steps between the evaluations that until needs. Without until there are none."""
 
-    @classmethod
-    def __pydantic_init_subclass__(cls, **_: Any) -> None:
-        for name in cls.usual.keys() & cls.model_fields.keys():
-            cls.model_fields[name].default = cls.usual[name]
-
     @property
     def options(self) -> "Options":
-        predicts, is_table = isinstance(self, Predicting), isinstance(self, OnTable)
-        return Options.model_construct(**(self.usual | dict(self)), predicts=predicts, is_table=is_table)
+        kinds = {"predicts": Predicting, "is_table": OnTable, "has_policy": Ascending}
+        facts: dict[str, Any] = {name: isinstance(self, kind) for name, kind in kinds.items()}
+        return Options.model_construct(**(self.usual | dict(self) | facts))
 
 
 class Ranged(Settings):
@@ -170,6 +164,23 @@ class Sampling(Settings):
     """The newest steps kept, to which each policy iteration is fitted."""
 
 
+class Ascending(Settings):
+    policy_step_size: NonNegativeFloat = 0.05
+    """The policy's alpha, where step_size is its critic's. One that you give stays as it is, unless you also say how
+    it falls."""
+    final_policy_step_size: NonNegativeFloat | None = 1e-4
+    """What it falls to, by a steady factor, over the run's first budget."""
+    relative_step: bool = True
+    """Divide the policy's step by the sizes of the signal and of the features, so that it suits any scale."""
+    discount_gradient: bool = False
+    """Weigh step t by gamma^t, which makes the gradient that of the discounted start value."""
+
+
+class Baseline(Settings):
+    baseline: bool = True
+    """Subtract v(s) from the return. It lowers the variance, and leaves the gradient as it is."""
+
+
 class Options(
     Classic,
     OnTable,
@@ -190,6 +201,8 @@ class Options(
     Correcting,
     LeastSquares,
     Sampling,
+    Ascending,
+    Baseline,
 ):
     """Every setting, so that the shared code can read any algorithm's."""
 
@@ -197,6 +210,7 @@ class Options(
     recency: float = 0.0
     predicts: bool
     is_table: bool
+    has_policy: bool
     # Whether control learns the greedy policy's values by importance sampling or by cutting traces.
     greedy_target: bool = False
     learns_directly: bool = True

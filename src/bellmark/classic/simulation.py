@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellmark.classic.acting import Actor, begin
+from bellmark.classic.acting import Actor
 from bellmark.core.draws import uniform
 from bellmark.core.native import jitted
 from bellmark.envs.known import KnownWorld
@@ -60,7 +60,7 @@ def roll(dice: Dice, row: int, stream: Array) -> int:
     return outcome
 
 
-def simulator(respond: Callable[..., int]) -> Callable[..., int]:
+def simulator(begin: Callable[..., int], respond: Callable[..., int]) -> Callable[..., int]:
     def simulate(
         actor: Actor, memory: Any, dice: Dice, given: Array, stream: Array, state: int, limits: tuple[int, int, int]
     ) -> int:
@@ -72,7 +72,7 @@ def simulator(respond: Callable[..., int]) -> Callable[..., int]:
                 if now.steps >= dice.changes_at:
                     break
                 state = dice.successors[roll(dice, dice.legal.size, stream)]
-                begin(actor, dice.rows[state], dice.legal[state], given[state * each])
+                begin(actor, memory, dice.rows[state], dice.legal[state], given[state * each])
             outcome = roll(dice, state * dice.legal.shape[1] + now.action, stream)
             terminated, truncated = dice.successors[outcome] == ENDS, now.length + 1 == time_limit
             state = state if terminated else dice.successors[outcome]

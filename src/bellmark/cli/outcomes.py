@@ -42,6 +42,9 @@ def _data(sitting: Sitting) -> dict[str, Any]:
     outcome, agent = sitting.outcome, sitting.outcome.agent.description
     return {
         "out": str(sitting.out),
+        "algorithm": agent["algorithm"],
+        "preset": sitting.plan.preset,
+        "why": sitting.plan.why,
         **asdict(outcome.totals),
         "resumed_from": outcome.resumed_from,
         "stopped_by": outcome.stopped_by,
@@ -69,8 +72,11 @@ def _one_run(sitting: Sitting, run: dict[str, Any], request: Request) -> Iterato
     if "greedy_value" in metrics:
         value, optimum = metrics["greedy_value"], metrics["optimal_value"]
         yield f"The last greedy policy is worth exactly {value:,.6g}; the optimum is {optimum:,.6g}."
+    elif "policy_value" in metrics:
+        value, optimum = metrics["policy_value"], metrics["optimal_value"]
+        yield f"The last policy is worth exactly {value:,.6g}; the optimum, knowing the state, is {optimum:,.6g}."
     elif "optimal_value" in metrics:
-        yield f"The last greedy policy may never end; the optimum is {metrics['optimal_value']:,.6g}."
+        yield f"The last policy may never end; the optimum is {metrics['optimal_value']:,.6g}."
     elif "start_value" in metrics:
         yield f"Value at the start {metrics['start_value']:,.6g}; the true one is {metrics['true_start_value']:,.6g}."
     if "elo" in metrics:

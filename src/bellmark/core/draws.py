@@ -1,5 +1,7 @@
 """Random draws inside native loops. A stream is one 64-bit word in an array, so a checkpoint holds it as it is."""
 
+import math
+
 import numpy as np
 
 from bellmark.core.native import jitted
@@ -25,6 +27,12 @@ def uniform(stream: np.ndarray) -> float:
     """On [0, 1)."""
     stream[0] += GOLDEN
     return float(np.int64(mixed(stream[0]) >> np.uint64(11))) * 2.0**-53
+
+
+@jitted
+def normal(stream: np.ndarray) -> float:
+    """By Box and Muller's transform."""
+    return math.sqrt(-2 * math.log(1 - uniform(stream))) * math.cos(2 * math.pi * uniform(stream))
 
 
 @jitted

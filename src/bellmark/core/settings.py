@@ -88,11 +88,18 @@ class AlgorithmSettings(Settings):
     algorithm: ClassVar[str]
     # Whether the run's agent is the best by periodic evaluation, as opposed to the last.
     keeps_best: ClassVar[bool] = True
+    # This algorithm's own defaults, and its fixed values for settings that it does not offer.
+    usual: ClassVar[dict[str, Any]] = {}
 
     evaluate_every: NonNegativeInt = 4_000
     """Least steps between periodic evaluations; the gap widens to keep them to a tenth of the run. 0 for none."""
     evaluation_episodes: PositiveInt = 10
     """Episodes in each periodic evaluation."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        for name in cls.usual.keys() & cls.model_fields.keys():
+            cls.model_fields[name].default = cls.usual[name]
 
     def check_until(self, score: float) -> None:
         if not self.evaluate_every:

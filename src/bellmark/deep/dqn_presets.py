@@ -3,6 +3,7 @@
 from typing import Any
 
 from bellmark.deep.dqn_settings import DQN
+from bellmark.deep.settings import POOLED_CONVOLUTIONS
 
 # The papers' optimiser constant goes with a loss summed over 32 transitions; ours is their mean.
 _PAPERS: dict[str, Any] = {
@@ -47,8 +48,7 @@ _PIXELS: dict[str, Any] = {
     "optimiser_epsilon": 1e-5,
     "epsilon_end": 0.01,
     "hidden": (256,),
-    # Pooling lets what is learned about a sprite in one place serve in others.
-    "convolutions": "32:8/4,32:3/1p,max:2/2,32:3/1p,max:3/2",
+    "convolutions": POOLED_CONVOLUTIONS,
 }
 
 PRESETS: dict[str, dict[str, Any]] = {

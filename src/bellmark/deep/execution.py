@@ -39,6 +39,10 @@ class Shared:
         if self.is_remote:
             self.tensor.copy_(torch.from_numpy(self.host))
 
+    def put(self, values: Any) -> None:
+        self.host[...] = values
+        self.upload()
+
     def download(self) -> None:
         if self.is_remote:
             torch.from_numpy(self.host).copy_(self.tensor)
@@ -108,7 +112,7 @@ def bind(calls: list[Call], mode: str, key: str, notify: Notify) -> tuple[str, l
         ready = all(build.exists for build in builds)
         if ready or mode == "compiled":
             if not ready:
-                notify("Compiling this network's update. It takes about half a minute, once; later runs reuse it.")
+                notify("Compiling this network's update. It takes up to a minute, once; later runs reuse it.")
             try:
                 return "compiled", [build.load() for build in builds]
             except Exception as error:  # Compilers fail in many ways, and none of them should cost the run.
@@ -128,7 +132,15 @@ class Build:
         self._tensors = [leaf for leaf in self._leaves if leaf is not None]
         shapes = [None if leaf is None else (tuple(leaf.shape), leaf.dtype) for leaf in self._leaves]
         cpu = sorted(torch.cpu.get_capabilities().items()) if hasattr(torch.cpu, "get_capabilities") else None
-        context = (function.__name__, key, shapes, torch.__version__, torch.get_num_threads(), cpu, _source_digest())
+        context = (
+            function.__qualname__,
+            key,
+            shapes,
+            torch.__version__,
+            torch.get_num_threads(),
+            cpu,
+            _source_digest(),
+        )
         self._path = machine.cache_folder() / f"{hashlib.sha256(repr(context).encode()).hexdigest()[:32]}.pt2"
 
     @property
@@ -164,5 +176,6 @@ class Build:
 
 @functools.cache
 def _source_digest() -> str:
-    names = ("execution", "flat", "inputs", "losses", "networks", "optimisers", "dqn_update")
-    return hashlib.sha256(b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in names)).hexdigest()
+    """Of the files here that hold arithmetic, which are those that name a Tensor."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join(source for source in sources if b"import Tensor" in source)).hexdigest()

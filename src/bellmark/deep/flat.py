@@ -13,12 +13,16 @@ CHANNELS_FIRST = (0, 3, 1, 2)
 
 
 class FlatNetwork:
-    def __init__(self, module: nn.Module, channels_last: bool) -> None:
-        """With `channels_last`, kernels lie in the order that the fastest convolutions read them."""
-        self.module = module
-        self._trained = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
+    def __init__(self, module: nn.Module, is_ours: bool, prefix: str = "") -> None:
+        """The vector holds the weights whose names begin with `prefix`.
+
+        Our kernels lie in the order that the fastest convolutions read them.
+        """
+        self.module, self._is_ours = module, is_ours
+        weights = module.named_parameters()
+        self._trained = {name: weight for name, weight in weights if weight.requires_grad and name.startswith(prefix)}
         self._sizes = [weight.numel() for weight in self._trained.values()]
-        self._turned = [channels_last and weight.ndim == 4 for weight in self._trained.values()]
+        self._turned = [is_ours and weight.ndim == 4 for weight in self._trained.values()]
         self._shapes = [stored.shape for stored in self._as_stored()]
         self._shares_weights = len(list(module.parameters())) != len(
             list(module.named_parameters(remove_duplicate=False))
@@ -36,11 +40,15 @@ class FlatNetwork:
             for name, part, shape, turned in parts
         }
 
-    def buffers(self) -> dict[str, Tensor]:
-        return dict(self.module.named_buffers())
-
-    def __call__(self, tensors: dict[str, Tensor], *arguments: Any) -> Tensor:
-        return torch.func.functional_call(self.module, tensors, arguments, tie_weights=self._shares_weights)
+    def __call__(self, weights: Tensor, buffers: dict[str, Tensor], *arguments: Any, learning: bool = False) -> Any:
+        """While it is `learning`, a user's network may behave differently, as dropout does."""
+        if switches := learning and not self._is_ours:
+            self.module.train()
+        tensors = self.named(weights) | buffers
+        outputs = torch.func.functional_call(self.module, tensors, arguments, tie_weights=self._shares_weights)
+        if switches:
+            self.module.eval()
+        return outputs
 
     def _as_stored(self) -> list[Tensor]:
         pairs = zip(self._trained.values(), self._turned, strict=True)

@@ -1,15 +1,14 @@
-"""The network that maps observations to action values: ours, or the user's."""
+"""The layers from an observation to some outputs: ours, or the user's."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from bellmark.core.errors import BellmarkError, users_code
-from bellmark.deep.dqn_settings import DQN, parse_layers
 from bellmark.deep.inputs import Inputs
-from bellmark.deep.losses import dueling_estimates
-from bellmark.runs.agents import Interface
+from bellmark.deep.settings import Deep, parse_layers
 
 NetworkFactory = Callable[[tuple[int, ...], int], nn.Module]
 
@@ -46,8 +45,10 @@ class Convolutions(nn.Sequential):
         return super().forward(images).permute(0, 2, 3, 1).flatten(1)
 
 
-def with_each_action(features: Tensor, actions: int) -> Tensor:
-    """For q(s, a) with the action as an input: each row once for each action, followed by it, one-hot."""
+def with_actions(features: Tensor, actions: int, given: Tensor | None) -> Tensor:
+    """For q(s, a) with the action as an input. Unless one is `given`: each row once for each action, one-hot."""
+    if given is not None:
+        return torch.cat([features, given], 1)
     if not actions:
         return features
     each = torch.eye(actions, dtype=features.dtype, device=features.device).repeat(len(features), 1)
@@ -57,7 +58,7 @@ def with_each_action(features: Tensor, actions: int) -> Tensor:
 class Body(nn.Module):
     """Convolutions for each image, then dense layers over their features and the other observations."""
 
-    def __init__(self, inputs: Inputs, settings: DQN, outputs: int, actions: int) -> None:
+    def __init__(self, inputs: Inputs, settings: Deep, outputs: int, actions: int) -> None:
         super().__init__()
         self._actions = actions
         eyes = [Convolutions(settings.convolutions, inputs.image_shape(field)) for field in inputs.images]
@@ -68,24 +69,24 @@ class Body(nn.Module):
             self.dense.append(nn.Linear(features, width))
             if settings.layer_norm:
                 self.dense.append(nn.LayerNorm(width))
-            self.dense.append(nn.ReLU())
+            self.dense.append(nn.ReLU() if settings.activation == "relu" else nn.Tanh())
             features = width
         self.head = nn.Linear(features, outputs)
         if settings.layer_norm:  # Its features are of size 1 from the start, and would drown the first rewards.
             self.head.weight.data *= 0.1
             self.head.bias.data *= 0
 
-    def forward(self, inputs: Inputs, frames: Tensor, bfloat16: bool) -> Tensor:
+    def forward(self, inputs: Inputs, frames: Tensor, bfloat16: bool, actions: Tensor | None = None) -> Tensor:
         if not bfloat16:
-            return self.head(self._features(inputs, frames, torch.float32))
+            return self.head(self._features(inputs, frames, torch.float32, actions))
         with torch.autocast(frames.device.type, torch.bfloat16, cache_enabled=False):
-            features = self._features(inputs, frames, torch.bfloat16)
+            features = self._features(inputs, frames, torch.bfloat16, actions)
         return self.head(features.float())  # Action values differ by less than bfloat16 can tell.
 
-    def _features(self, inputs: Inputs, frames: Tensor, dtype: torch.dtype) -> Tensor:
+    def _features(self, inputs: Inputs, frames: Tensor, dtype: torch.dtype, actions: Tensor | None) -> Tensor:
         seen = zip(self.eyes, inputs.images, self._blocks, strict=True)
         parts = [eye(inputs.image(frames, field, block, dtype)) for eye, field, block in seen] + inputs.vector(frames)
-        return self.dense(with_each_action(parts[0] if len(parts) == 1 else torch.cat(parts, 1), self._actions))
+        return self.dense(with_actions(parts[0] if len(parts) == 1 else torch.cat(parts, 1), self._actions, actions))
 
 
 class UsersBody(nn.Module):
@@ -110,10 +111,10 @@ class UsersBody(nn.Module):
         if not weights or any(weight.dtype != torch.float32 for weight in weights):
             raise BellmarkError("Your network must have weights to train, all of them float32.")
 
-    def forward(self, inputs: Inputs, frames: Tensor, bfloat16: bool) -> Tensor:
+    def forward(self, inputs: Inputs, frames: Tensor, bfloat16: bool, actions: Tensor | None = None) -> Tensor:
         images = [inputs.image(frames, field, 1, torch.float32).contiguous() for field in inputs.images]
         batch = images[0] if self._one_image else torch.cat([i.flatten(1) for i in images] + inputs.vector(frames), 1)
-        batch = with_each_action(batch, self._actions)
+        batch = with_actions(batch, self._actions, actions)
         with users_code("Your network"), torch.autocast(frames.device.type, torch.bfloat16, enabled=bfloat16):
             outputs = self.module(batch)
         if not isinstance(outputs, Tensor) or outputs.shape != (len(batch), self._outputs):
@@ -124,29 +125,6 @@ class UsersBody(nn.Module):
         return outputs.float()
 
 
-class QNetwork(nn.Module):
-    """From (batch, stack, size) to (batch, actions, quantiles), in units of `reward_unit`."""
-
-    reward_unit: Tensor
-
-    def __init__(
-        self, interface: Interface, settings: DQN, factory: NetworkFactory | None, predicts: bool = False
-    ) -> None:
-        """A network that `predicts` gives v(s), as if there were one action."""
-        super().__init__()
-        self._dueling, self._quantiles = settings.dueling, settings.quantiles
-        self._initial_value, count = settings.initial_value, 1 if predicts else interface.actions.count
-        self.inputs = Inputs(interface.observations, interface.stack, settings.normalise, settings.frame_differences)
-        sizes = (
-            (settings.quantiles, count)
-            if settings.action_input
-            else ((count + settings.dueling) * settings.quantiles, 0)
-        )
-        self.body = Body(self.inputs, settings, *sizes) if factory is None else UsersBody(self.inputs, factory, *sizes)
-        self.register_buffer("reward_unit", torch.ones(()))
-        self.eval()
-
-    def forward(self, frames: Tensor, bfloat16: bool = False) -> Tensor:
-        outputs = self.body(self.inputs, frames, bfloat16).reshape(len(frames), -1, self._quantiles)
-        estimates = dueling_estimates(outputs) if self._dueling else outputs
-        return estimates + self._initial_value / self.reward_unit if self._initial_value else estimates
+def make_body(inputs: Inputs, settings: Deep, factory: NetworkFactory | None, outputs: int, actions: int = 0) -> Any:
+    """`actions` is the size of an action that is an input too."""
+    return Body(inputs, settings, outputs, actions) if factory is None else UsersBody(inputs, factory, outputs, actions)

@@ -1,9 +1,12 @@
 """Optimiser steps on one flat vector of weights, in place. Being plain arithmetic, they compile with the update."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from bellmark.deep.settings import Deep
 
 ADAM_DECAYS = (0.9, 0.999)
 RMSPROP_DECAY = 0.95
@@ -50,3 +53,25 @@ def _track(moments: Moments, gradient: Tensor, first_decay: float, second_decay:
 
 
 OPTIMISERS = {"adam": adam, "rmsprop": centred_rmsprop}
+
+
+@dataclass(frozen=True)
+class Descent:
+    optimiser: str
+    epsilon: float
+    max_gradient_norm: float | None
+
+    @classmethod
+    def of(cls, settings: Deep) -> "Descent":
+        return cls(settings.optimiser, settings.optimiser_epsilon, settings.max_gradient_norm)
+
+    def step(self, loss: Tensor, tracked: Tensor, weights: Tensor, moments: Moments, rate: Tensor) -> None:
+        """Moves `weights` against the gradient of `loss`, which was worked out from `tracking(weights)`."""
+        (gradient,) = torch.autograd.grad(loss, tracked)
+        if self.max_gradient_norm is not None:
+            gradient = clip_norm(gradient, self.max_gradient_norm)
+        OPTIMISERS[self.optimiser](weights, gradient, moments, rate, self.epsilon)
+
+
+def tracking(weights: Tensor) -> Tensor:
+    return weights.detach().requires_grad_()

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from bellmark.core.agent_file import AgentRecord
-from bellmark.core.errors import BellmarkError
 from bellmark.core.user_code import UserCode
 from bellmark.deep import execution
 from bellmark.deep.dqn_settings import DQN, DeepTD
-from bellmark.deep.networks import QNetwork
+from bellmark.deep.loading import load_network
+from bellmark.deep.q_network import QNetwork
 from bellmark.runs.value_agent import ValueAgent
 
 
@@ -23,18 +23,9 @@ class QAgent(ValueAgent):
         description = record.description
         self.settings = (DeepTD if self._predicts else DQN)(**description["settings"])
         self._dqn = self.settings.as_dqn
-        if description["network"] is not None and network is None:
-            raise BellmarkError(
-                f"This agent uses your own network, {description['network']}, and an agent file holds no code. "
-                "Name it again with --network file.py:Name (network= in Python)."
-            )
-        if description["network"] is None and network is not None:
-            raise BellmarkError(f"This agent uses bellmark's own network, so {network.name} does not apply.")
-        # Ours is laid out without memory, so that a damaged file cannot ask for more than it holds.
-        with torch.random.fork_rng([]), torch.device("cpu" if network else "meta"):
-            self._network = QNetwork(self.interface, self._dqn, network.value if network else None, self._predicts)
-        load_tensors(self._network, record.tensors, assign=network is None)
-        self._network.requires_grad_(False)
+        self._network = load_network(
+            record, network, lambda own: QNetwork(self.interface, self._dqn, own, self._predicts)
+        )
         self._unit = self._network.reward_unit.item()
 
     @contextmanager
@@ -57,18 +48,3 @@ class QAgent(ValueAgent):
         from bellmark.exploration.rules import chances_of
 
         return chances_of(self._dqn.exploration, self._dqn.level, values, legal)
-
-
-def load_tensors(network: QNetwork, tensors: dict[str, np.ndarray], assign: bool = False) -> None:
-    expected = {name: (tuple(tensor.shape), tensor.dtype) for name, tensor in network.state_dict().items()}
-    loaded = {name: torch.tensor(array) for name, array in tensors.items() if not name.startswith("policy.")}
-    for name in sorted(expected.keys() | loaded.keys()):
-        found = (tuple(loaded[name].shape), loaded[name].dtype) if name in loaded else None
-        if found != expected.get(name):
-            raise BellmarkError(
-                f"The saved weights do not fit this network: {name} is {found or 'absent'} in the file and "
-                f"{expected.get(name, 'absent')} in the network. Use the network and settings that trained them."
-            )
-        if name.startswith(("inputs.", "body.head")) and not loaded[name].isfinite().all():
-            raise BellmarkError(f"The saved weights are damaged: {name} is not finite.")
-    network.load_state_dict(loaded, assign=assign)

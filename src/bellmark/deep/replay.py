@@ -46,20 +46,30 @@ class Batch(NamedTuple):
 
 class Replay:
     def __init__(
-        self, capacity: int, envs: int, size: int, dtype: np.dtype, mask_size: int, stack: int, n_step: int
+        self,
+        capacity: int,
+        envs: int,
+        size: int,
+        dtype: np.dtype,
+        mask_size: int,
+        stack: int,
+        n_step: int,
+        width: int = 0,
     ) -> None:
-        """`mask_size` is 0 for an environment without masks."""
+        """`mask_size` is 0 for an environment without masks. An action is an index, or a row of `width` numbers."""
         least = 4 * envs * (n_step + stack)
         if capacity < least:
             raise BellmarkError(f"replay_size must be at least {least:,} for {envs} environments and n_step {n_step}.")
         require_memory(
-            self.bytes_needed(capacity, size, dtype, mask_size), f"A replay of {capacity:,}", "Lower replay_size."
+            self.bytes_needed(capacity, size, dtype, mask_size, width),
+            f"A replay of {capacity:,}",
+            "Lower replay_size.",
         )
         self._stack, self._n_step = stack, n_step
         self._rows = Rows(
             np.zeros((capacity, size), dtype),
             np.zeros((capacity, mask_size), bool),
-            np.zeros(capacity, np.int32),
+            np.zeros((capacity, width), np.float32) if width else np.zeros(capacity, np.int32),
             np.zeros(capacity, np.float32),
             np.zeros(capacity, bool),
             np.zeros(capacity, np.int64),
@@ -70,10 +80,13 @@ class Replay:
         self._tree = np.zeros(2 * _leaves(capacity))
         self._top_priority = 1.0
         self._drawn = np.zeros(0, np.int64)
+        self._no_actions = self._blank_actions(envs)
 
     @staticmethod
-    def bytes_needed(capacity: int, size: int, dtype: np.dtype, mask_size: int) -> int:
-        return capacity * (size * dtype.itemsize + mask_size + 4 + 4 + 1 + 8 + 8) + 16 * _leaves(capacity)
+    def bytes_needed(capacity: int, size: int, dtype: np.dtype, mask_size: int, width: int = 0) -> int:
+        return capacity * (size * dtype.itemsize + mask_size + 4 * (width or 1) + 4 + 1 + 8 + 8) + 16 * _leaves(
+            capacity
+        )
 
     @property
     def is_empty(self) -> bool:
@@ -84,11 +97,17 @@ class Replay:
         stacks = [np.zeros((size, self._stack, rows.observations.shape[1]), rows.observations.dtype) for _ in range(2)]
         masks = [np.ones((size, rows.masks.shape[1]), bool) for _ in range(2)]
         returns, discounts, weights = (np.ones(size, np.float32) for _ in range(3))
-        return Batch(stacks[0], masks[0], np.zeros(size, np.int64), returns, discounts, stacks[1], masks[1], weights)
+        return Batch(stacks[0], masks[0], self._blank_actions(size), returns, discounts, stacks[1], masks[1], weights)
 
-    def add(self, step: Step, actions: np.ndarray, rewards: np.ndarray, terminal: np.ndarray) -> None:
+    def add(self, step: Step, actions: np.ndarray | None, rewards: np.ndarray, terminal: np.ndarray) -> None:
         """`terminal` stops bootstrapping. It need not end the episode, as when a life is lost."""
-        arrival = (step.reached, step.reached_masks, actions, rewards, terminal)
+        arrival = (
+            step.reached,
+            step.reached_masks,
+            self._no_actions if actions is None else actions,
+            rewards,
+            terminal,
+        )
         self.ring.end = _add(
             *(tuple(self._rows), self._following, self._tree, self._newest, self.ring.end),
             *(step.acted, arrival, step.started, step.observations, step.masks),
@@ -101,6 +120,12 @@ class Replay:
         self._drawn = _sample(
             tuple(self._rows), self._following, self._tree, draws, tuple(batch), self._n_step, gamma, importance
         )
+
+    def outcomes_since(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rewards and the terminal flags of the steps from that row on."""
+        places = np.arange(max(number, self.ring.start), self.ring.end) % self.ring.capacity
+        places = places[self._rows.previous[places] != NONE]
+        return self._rows.rewards[places], self._rows.terminal[places]
 
     def prioritise(self, errors: np.ndarray, exponent: float) -> None:
         """Sets the priorities of the last sample from its TD errors (Schaul et al. 2016)."""
@@ -123,6 +148,10 @@ class Replay:
         while width > 1:
             self._tree[width // 2 : width] = self._tree[width : 2 * width].reshape(-1, 2).sum(axis=1)
             width //= 2
+
+    def _blank_actions(self, count: int) -> np.ndarray:
+        stored = self._rows.actions
+        return np.zeros((count, *stored.shape[1:]), np.int64 if stored.ndim == 1 else np.float32)
 
 
 def _leaves(capacity: int) -> int:

@@ -1,9 +1,10 @@
 """Keeping a network's idea of the size of observations and rewards in step with what training sees."""
 
+from typing import Any
+
 import numpy as np
 
 from bellmark.core.protocols import State
-from bellmark.deep.networks import QNetwork
 from bellmark.deep.statistics import RunningMoments
 from bellmark.envs.pool import Step
 
@@ -15,7 +16,8 @@ LEAST_FRAMES = 1_000
 class Scaling:
     """Numbers are tracked throughout. Images and rewards are measured at the start, and then left alone."""
 
-    def __init__(self, network: QNetwork, scale_rewards: bool, frozen: bool) -> None:
+    def __init__(self, network: Any, scale_rewards: bool, frozen: bool) -> None:
+        """`network` has `inputs` and a `reward_unit`."""
         self._network, inputs = network, network.inputs
         self._has_numbers = any(field.kind == "numbers" for field in inputs.others)
         self._tracking = inputs.normalise and not frozen and (self._has_numbers or bool(inputs.images))
@@ -38,7 +40,7 @@ class Scaling:
 
     def refresh(self) -> None:
         if self._tracking and self._moments.count > self._fitted_at * (1 + RENEWAL):
-            self._network.inputs.fit(self._moments.mean, self._moments.deviation, self._fitted_at < LEAST_FRAMES)
+            self._network.inputs.fit(*self._moments.mean_and_deviation(), self._fitted_at < LEAST_FRAMES)
             self._fitted_at = self._moments.count
             self._tracking = self._has_numbers or self._fitted_at < LEAST_FRAMES
         # Until a reward is seen every value is zero, in any unit.
@@ -48,8 +50,9 @@ class Scaling:
 
     def state(self) -> State:
         flags = [self._tracking, self._awaiting_reward, self._fitted_at]
-        return {"sums": self._moments.sums, "rewards": self._rewards, "flags": flags}
+        return {"moments": self._moments.state(), "rewards": self._rewards, "flags": flags}
 
     def load_state(self, state: State) -> None:
-        self._moments.sums, self._rewards = state["sums"], state["rewards"]
+        self._moments.load_state(state["moments"])
+        self._rewards = state["rewards"]
         self._tracking, self._awaiting_reward, self._fitted_at = state["flags"]

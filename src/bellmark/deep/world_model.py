@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bellmark.core.errors import BellmarkError
-from bellmark.deep.dqn_update import Transitions
 from bellmark.deep.flat import FlatNetwork
 from bellmark.deep.inputs import Inputs
 from bellmark.deep.optimisers import Moments, adam
+from bellmark.deep.replay_learner import Transitions
 
 WIDTH, LEARNING_RATE = 128, 2e-3
 # Before this many updates the model would only mislead.
@@ -45,7 +45,7 @@ class WorldModel:
         self._widths = [1, 1, actions, len(self._numbers), len(self._numbers), *counts]
         layers = [nn.Linear(inputs.vector_size + actions, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU()]
         module = nn.Sequential(*layers, nn.Linear(WIDTH, sum(self._widths))).to(reward_unit.device)
-        self._network = FlatNetwork(module, channels_last=False)
+        self._network = FlatNetwork(module, is_ours=True)
         self._weights = self._network.flatten()
         self._moments = Moments.for_weights(self._weights)
         self._typical_change = self._weights.new_ones(len(self._numbers))
@@ -104,8 +104,6 @@ class WorldModel:
 
     def _outlook(self, weights: Tensor, batch: Transitions) -> Outlook:
         taken = functional.one_hot(batch.actions, self._actions).float()
-        outputs = self._network(
-            self._network.named(weights), torch.cat([*self._inputs.vector(batch.observations), taken], 1)
-        )
+        outputs = self._network(weights, {}, torch.cat([*self._inputs.vector(batch.observations), taken], 1))
         rewards, ends, legal, means, log_variances, *categories = outputs.split(self._widths, 1)
         return Outlook(rewards[:, 0], ends[:, 0], legal, tuple(categories), means, (log_variances - 3).clamp(max=5))

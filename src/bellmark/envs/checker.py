@@ -13,6 +13,7 @@ from bellmark.core import tagged
 from bellmark.core.errors import BellmarkError
 from bellmark.core.recipe import close_env, find_recipe
 from bellmark.core.seeding import draw_seed
+from bellmark.envs.actions import Ranges
 from bellmark.envs.atari_settings import Pipeline
 from bellmark.envs.local_pool import own_state, saves_own_state
 from bellmark.envs.outputs import StepWriter, call_reset, call_step
@@ -63,6 +64,9 @@ def examine(env: Any, arguments: Mapping[str, Any] | None = None) -> Examination
             "action_masks": source.masked,
             "time_limit": source.time_limit,
         }
+        if isinstance(source.actions, Ranges) and source.actions.unbounded:
+            text = f"action[{source.actions.unbounded[0]}] lacks a bound, so ddpg, td3 and sac will refuse it"
+            result.findings.append(Finding("warning", f"{text}, and ppo will search near 0. Give the Box its limits."))
         if source.game is not None or source.vector_size is not None:
             result.findings += _examine_pool(source)
         else:
@@ -76,7 +80,7 @@ def _examine_pool(source: EnvSource) -> Iterator[Finding]:
     with closing(source.pool(1, seed=0, pipeline=Pipeline() if source.game else None)) as pool:
         step, rng = pool.start(), np.random.default_rng(0)
         for number in range(1, REPEATED_STEPS):
-            pool.send((rng.random(step.masks.shape) + step.masks).argmax(axis=1))
+            pool.send(source.actions.random(step.masks, rng))
             try:
                 step = pool.receive()
             except EnvFault as fault:
@@ -138,19 +142,15 @@ def _walk(source: EnvSource, steps: int, deadline: float = np.inf, used: bool = 
 
 def _play(source: EnvSource, env: Any, steps: int, deadline: float, seed: int) -> _Walk:
     """Reads the environment just as training does, so that the two cannot disagree about what is a fault."""
-    continuous = isinstance(source.action_space, spaces.Box)
-    action_space = spaces.Discrete(1) if continuous else source.action_space
-    walk, writer = _Walk(), StepWriter(source.observation_space, action_space, 1, source.masked)
+    walk, writer = _Walk(), StepWriter(source.observation_space, source.actions, 1, source.masked)
     rng, step, ended = np.random.default_rng(seed), writer.step, True
-    source.action_space.seed(seed)
     while len(walk.trace) < steps and not (walk.trace and time.perf_counter() > deadline):
         try:
             if ended:
                 writer.clear()
                 writer.start(0, env, *call_reset(env, seed=draw_seed(rng)))
                 writer.finish()
-            choice = int(rng.choice(np.flatnonzero(step.masks[0])))
-            result = call_step(env, source.action_space.sample() if continuous else writer.actions.decode(choice))
+            result = call_step(env, source.actions.decode(source.actions.random(step.masks, rng)[0]))
             writer.clear()
             ended = writer.transition(0, env, result)
             writer.finish()

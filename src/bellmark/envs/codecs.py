@@ -1,11 +1,9 @@
-"""Observations as flat rows and actions as indices, so that learners never meet a space."""
+"""Observations as flat rows, so that learners never meet a space."""
 
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,7 +15,6 @@ from bellmark.envs.spaces import sorted_keys, unsupported
 
 MASK_KEY = "action_mask"
 SMALLEST_IMAGE_SIDE = 8
-MOST_JOINT_ACTIONS = 4096
 MOST_CATEGORIES = 2**24  # Beyond this, float32 no longer holds every whole number.
 
 
@@ -61,9 +58,14 @@ class ObservationCodec:
             raise BellmarkError(f"The observation space {space} is empty.")
         self.dtype = np.dtype(np.uint8 if all_bytes else np.float32)
         self.has_mask = isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
+        self._is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
 
     def encode(self, observation: Any, row: np.ndarray) -> None:
         """Copies, so an environment may reuse its arrays. Numbers are checked apart, by `find_non_finite`."""
+        is_plain = self._is_vector and type(observation) is np.ndarray and observation.shape == row.shape
+        if is_plain and observation.dtype.kind == "f":
+            row[:] = observation
+            return
         for field in self.fields:
             value = observation
             try:
@@ -120,80 +122,6 @@ class ObservationCodec:
         return int(row), f"{field.name}{entry} is {'NaN' if np.isnan(rows[row, column]) else 'infinite'}"
 
 
-class ActionCodec:
-    """Numbers the actions of a finite space from 0. Each combination of a MultiDiscrete's parts is one action."""
-
-    def __init__(self, space: spaces.Space) -> None:
-        self._joint: np.ndarray | None = None
-        self._parts: tuple[int, ...] | None = None
-        self._start = 0
-        if isinstance(space, spaces.Discrete):
-            self.count, self._start = int(space.n), int(space.start)
-            return
-        if not isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-            raise BellmarkError(
-                f"The action space {space} is not supported: use Discrete, MultiDiscrete or MultiBinary."
-            )
-        counts, starts = _categories(space)
-        self.count, self._parts = math.prod(counts), counts
-        if self.count > MOST_JOINT_ACTIONS:
-            raise BellmarkError(
-                f"{space} has {self.count:,} joint actions, and at most {MOST_JOINT_ACTIONS:,} can be told apart. "
-                "Offer fewer choices at each step."
-            )
-        combinations = np.array(list(itertools.product(*map(range, counts)))) + starts
-        self._joint = combinations.astype(space.dtype).reshape(self.count, *space.shape)
-
-    def decode(self, index: int) -> Any:
-        return index + self._start if self._joint is None else self._joint[index].copy()
-
-    @property
-    def names(self) -> list[Any]:
-        """Each action in a form that can be a key: its number, or a tuple of its parts."""
-        if self._joint is None:
-            return list(range(self._start, self._start + self.count))
-        return list(map(tuple, self._joint.reshape(self.count, -1).tolist()))
-
-    def encode(self, action: Any) -> int:
-        with suppress(TypeError, ValueError):
-            if self._joint is None and (index := np.asarray(action).item() - self._start) in range(self.count):
-                return int(index)
-            if self._joint is not None and np.shape(action) == self._joint.shape[1:]:
-                for index in np.flatnonzero((self._joint == action).reshape(self.count, -1).all(axis=1)):
-                    return int(index)
-        raise BellmarkError(f"{action!r:.60} is not one of the environment's actions")
-
-    def read_mask(self, mask: Any) -> np.ndarray:
-        """Checks a user's mask for a state that is still live. True means legal."""
-        if self._parts is None:
-            legal = _read_flags(mask, self.count)
-        else:
-            legal = functools.reduce(np.logical_and.outer, self._part_masks(mask, self._parts)).ravel()
-        if not legal.any():
-            raise BellmarkError("the action mask allows no action, though the episode has not terminated")
-        return legal
-
-    @staticmethod
-    def _part_masks(mask: Any, counts: tuple[int, ...]) -> list[np.ndarray]:
-        """One mask for each part, as Gymnasium gives them, or end to end, as sb3-contrib does."""
-        if isinstance(mask, tuple | list) and len(mask) == len(counts) and all(np.ndim(part) for part in mask):
-            return [_read_flags(part, count) for part, count in zip(mask, counts, strict=True)]
-        return np.split(_read_flags(mask, sum(counts)), np.cumsum(counts)[:-1])
-
-
-def _read_flags(mask: Any, count: int) -> np.ndarray:
-    try:
-        flags = np.asarray(mask)
-    except ValueError:
-        raise BellmarkError(f"the action mask {mask!r:.80} is ragged; it must have shape ({count},)") from None
-    if flags.shape != (count,):
-        raise BellmarkError(f"the action mask has shape {flags.shape}, but it must have shape ({count},)")
-    legal = flags == 1
-    if np.count_nonzero(legal) != np.count_nonzero(flags):
-        raise BellmarkError(f"the action mask {flags.tolist()!r:.80} must hold only 1 (legal) and 0 (illegal)")
-    return legal
-
-
 def _leaves(space: spaces.Space, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], spaces.Space]]:
     if isinstance(space, spaces.Dict):
         for key in sorted_keys(space):
@@ -211,7 +139,7 @@ def _field(path: tuple[Any, ...], space: spaces.Space, offset: int) -> Field:
     shape = tuple(space.shape or ())
     columns = slice(offset, offset + math.prod(shape))
     if not isinstance(space, spaces.Box | spaces.MultiBinary):
-        counts, starts = _categories(space)
+        counts, starts = categories_of(space)
         if max(counts) > MOST_CATEGORIES:
             raise BellmarkError(f"{space} has more than {MOST_CATEGORIES:,} values. Describe it as a Box of numbers.")
         return Field(path, "categories", columns, shape, counts, starts)
@@ -224,7 +152,7 @@ def _field(path: tuple[Any, ...], space: spaces.Space, offset: int) -> Field:
     return Field(path, "numbers", columns, shape)
 
 
-def _categories(space: spaces.Space) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def categories_of(space: spaces.Space) -> tuple[tuple[int, ...], tuple[int, ...]]:
     if isinstance(space, spaces.Discrete):
         return (int(space.n),), (int(space.start),)
     if isinstance(space, spaces.MultiDiscrete):

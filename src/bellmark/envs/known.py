@@ -60,6 +60,11 @@ class KnownWorld:
         return np.flatnonzero(reached[: len(self.rows)] & self.legal.any(axis=1))
 
     @property
+    def is_aliased(self) -> bool:
+        """Whether some states look alike."""
+        return len(np.unique(self.rows[self.playable], axis=0)) < len(self.playable)
+
+    @property
     def phases(self) -> list["KnownWorld"]:
         return [self, *(self.then.phases if self.then else ())]
 

@@ -1,5 +1,6 @@
 """A pool of ordinary Gymnasium environments, stepped in turn in this process."""
 
+import itertools
 from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from bellmark.core.errors import BellmarkError, users_code
 from bellmark.core.protocols import State
 from bellmark.core.recipe import close_env
 from bellmark.core.seeding import draw_seed, generator
+from bellmark.envs.actions import Actions
 from bellmark.envs.outputs import StepWriter, call_reset, call_step
 from bellmark.envs.pool import EnvFault, Step
 
@@ -21,39 +23,51 @@ STANDARD_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wr
 class Journal:
     """One environment's present episode, as a seed and the actions since: enough to play it again."""
 
-    def __init__(self, seed: int, index: int) -> None:
-        self._seeds = generator(seed, "environment", index)
+    def __init__(self, seed: int, index: int, width: int = 0) -> None:
+        """`actions` holds indices; or with a `width`, rows end to end."""
+        self._seeds, self._width = generator(seed, "environment", index), width
         self.seed = 0
-        self.actions = array("H")
+        self.actions: array[Any] = array("f" if width else "H")
+        self.add: Callable[[Any], None] = self.actions.extend if width else self.actions.append
         self.total_reward = 0.0
 
+    def __len__(self) -> int:
+        return len(self.actions) // (self._width or 1)
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.array(self.actions).reshape((-1, self._width) if self._width else -1)
+
     def begin(self) -> int:
-        self.seed, self.actions, self.total_reward = draw_seed(self._seeds), array("H"), 0.0
+        self.seed, self.total_reward = draw_seed(self._seeds), 0.0
+        del self.actions[:]
         return self.seed
 
     def state(self) -> State:
         return {
             "seeds": self._seeds.bit_generator.state,
             "seed": self.seed,
-            "actions": np.array(self.actions, np.uint16),
+            "actions": np.array(self.actions),
             "total_reward": self.total_reward,
         }
 
     def load_state(self, state: State) -> None:
         self._seeds.bit_generator.state = state["seeds"]
         self.seed, self.total_reward = state["seed"], state["total_reward"]
-        self.actions = array("H", state["actions"].tolist())
+        self.actions[:] = array(self.actions.typecode, state["actions"].tolist())
 
 
 class LocalPool:
     """Every episode gets a seed of its own, from a stream that depends only on the run's seed and on `indices`."""
 
-    def __init__(self, make: Callable[[], Any], indices: Sequence[int], seed: int, masked: bool) -> None:
-        self.count = len(indices)
+    def __init__(
+        self, make: Callable[[], Any], indices: Sequence[int], seed: int, masked: bool, actions: Actions
+    ) -> None:
+        self.count, self._actions = len(indices), actions
         self.envs = [make() for _ in indices]
-        self._journals = [Journal(seed, index) for index in indices]
-        self._writer = StepWriter(self.envs[0].observation_space, self.envs[0].action_space, self.count, masked)
-        self._pending: list[tuple[int, int]] = []
+        self._journals = [Journal(seed, index, actions.width) for index in indices]
+        self._writer = StepWriter(self.envs[0].observation_space, actions, self.count, masked)
+        self._pending: list[tuple[int, Any, Any]] = []
 
     def start(self, saved: list[State] | None = None) -> Step:
         self._writer.clear()
@@ -66,17 +80,18 @@ class LocalPool:
         return self._writer.finish()
 
     def send(self, actions: np.ndarray, needed: np.ndarray | None = None) -> None:
-        self._pending = [pair for pair in enumerate(actions.tolist()) if needed is None or needed[pair[0]]]
+        each = zip(range(self.count), actions.tolist(), self._actions.decode_all(actions), strict=True)
+        self._pending = list(each if needed is None else itertools.compress(each, needed.tolist()))
 
     def receive(self) -> Step:
         self._writer.clear()
-        for index, action in self._pending:
+        for index, code, action in self._pending:
             journal = self._journals[index]
             try:
                 if self._step(index, action):
                     self._begin_episode(index)
                 else:
-                    journal.actions.append(action)
+                    journal.add(code)
                     journal.total_reward += self._writer.step.rewards.item(index)
             except BellmarkError as error:
                 raise EnvFault(str(error), index) from error.__cause__
@@ -93,9 +108,9 @@ class LocalPool:
         for env in self.envs:
             close_env(env)
 
-    def _step(self, index: int, action: int) -> bool:
-        env, writer = self.envs[index], self._writer
-        return writer.transition(index, env, call_step(env, writer.actions.decode(action)))
+    def _step(self, index: int, action: Any) -> bool:
+        env = self.envs[index]
+        return self._writer.transition(index, env, call_step(env, action))
 
     def _begin_episode(self, index: int) -> None:
         env = self.envs[index]
@@ -106,7 +121,7 @@ class LocalPool:
         journal.load_state(saved["journal"])
         self._writer.start(index, env, *call_reset(env, seed=journal.seed))
         if saved["own"] is not None:
-            load_own_state(env, saved["own"], len(journal.actions))
+            load_own_state(env, saved["own"], len(journal))
         elif not self._replays(index, saved):
             return False
         step.observations[index], step.masks[index] = saved["observation"], saved["mask"]
@@ -117,8 +132,8 @@ class LocalPool:
         """Plays the journal again, and says whether it led to where the run had been."""
         journal, step = self._journals[index], self._writer.step
         row, mask, total_reward = step.observations[index], step.masks[index], 0.0
-        for action in journal.actions:
-            ended = not mask[action] or self._step(index, action)
+        for code in journal.codes:
+            ended = not self._actions.allows(mask, code) or self._step(index, self._actions.decode(code))
             step.acted[index] = False
             if ended:
                 return False

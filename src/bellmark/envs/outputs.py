@@ -8,7 +8,8 @@ from gymnasium import spaces
 
 from bellmark.core.errors import BellmarkError, describe_exception
 from bellmark.core.recipe import OLD_GYM_MEND
-from bellmark.envs.codecs import MASK_KEY, ActionCodec, ObservationCodec
+from bellmark.envs.actions import Actions
+from bellmark.envs.codecs import MASK_KEY, ObservationCodec
 from bellmark.envs.pool import EnvFault, Step
 
 LARGEST_REWARD = float(np.finfo(np.float32).max)
@@ -76,7 +77,7 @@ def find_mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
         raise BellmarkError(f"action_masks raised {describe_exception(error)}") from error
 
 
-def checked_mask(mask: Any, expected: bool, actions: ActionCodec) -> np.ndarray:
+def checked_mask(mask: Any, expected: bool, actions: Actions) -> np.ndarray:
     if not expected:
         raise BellmarkError("an action mask appeared that reset did not give; give one at every reset and step")
     if mask is None:
@@ -87,8 +88,8 @@ def checked_mask(mask: Any, expected: bool, actions: ActionCodec) -> np.ndarray:
 class StepWriter:
     """Fills a `Step` with the checked outputs of a pool's environments, one at a time."""
 
-    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, count: int, masked: bool) -> None:
-        self.observations, self.actions = ObservationCodec(observation_space), ActionCodec(action_space)
+    def __init__(self, observation_space: spaces.Space, actions: Actions, count: int, masked: bool) -> None:
+        self.observations, self.actions = ObservationCodec(observation_space), actions
         self.step = Step.blank(count, self.observations.size, self.observations.dtype, self.actions.count)
         self.masked = masked
 

@@ -66,7 +66,7 @@ class Pool(Protocol):
         """
 
     def send(self, actions: np.ndarray, needed: np.ndarray | None = None) -> None:
-        """Takes action indices. The pool may skip environments that are not `needed`."""
+        """Takes the actions' codes. The pool may skip environments that are not `needed`."""
 
     def receive(self) -> Step: ...
 

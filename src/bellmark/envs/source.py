@@ -1,12 +1,14 @@
 """An environment that has been made and looked at: its spaces, its identity, and pools of it."""
 
+import functools
 import os
+import statistics
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ale_py
 import gymnasium as gym
@@ -19,6 +21,7 @@ from bellmark.core.errors import BellmarkError
 from bellmark.core.recipe import Recipe, close_env, find_recipe
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs import atari, identity
+from bellmark.envs.actions import Actions, actions_of
 from bellmark.envs.atari_settings import Pipeline
 from bellmark.envs.known import KnownWorld, known_world
 from bellmark.envs.local_pool import LocalPool, own_state, without_standard_wrappers
@@ -32,6 +35,11 @@ from bellmark.tables.formats import SUFFIXES
 
 # A round trip to a worker costs about 0.1 ms for the whole pool.
 SLOW_STEP_SECONDS = 5e-4
+
+
+class StepCost(NamedTuple):
+    seconds: float
+    mostly_waiting: bool
 
 
 @dataclass(frozen=True)
@@ -60,40 +68,49 @@ class EnvSource:
         names = self.recorded.states if self.recorded else self.known.listing.states if self.known else ()
         return [] if isinstance(names, range) or not all(isinstance(name, str) for name in names) else list(names)
 
-    def pool(self, count: int, seed: int, workers: int = 0, pipeline: Pipeline | None = None) -> Pool:
+    def pool(
+        self, count: int, seed: int, workers: int = 0, pipeline: Pipeline | None = None, actions: Actions | None = None
+    ) -> Pool:
         """Without a `pipeline`, even an Atari game is an ordinary environment. With one, `workers` are threads."""
         if pipeline is not None:
             assert self.game is not None
             return atari.AtariPool(self.game, pipeline, count, seed, threads=max(1, workers))
         if self.vector_size is not None:
-            return VectorPool(self.recipe.make(), seed, self.masked)
+            return VectorPool(self.recipe.make(), seed, self.masked, actions or self.actions)
         if workers:
-            return WorkerPool(self.recipe.make, count, seed, self.masked, workers)
-        return LocalPool(self.recipe.make, range(count), seed, self.masked)
+            return WorkerPool(self.recipe.make, count, seed, self.masked, actions or self.actions, workers)
+        return LocalPool(self.recipe.make, range(count), seed, self.masked, actions or self.actions)
 
-    def suitable_workers(self, count: int) -> int:
-        """Times a few steps. The answer changes how fast a run goes, and never what it learns."""
-        if self.vector_size is not None or count == 1:
-            return 0
-        waits, work = [], 0.0
+    @functools.cached_property
+    def actions(self) -> Actions:
+        """The codes that a pool takes unless it is told of others."""
+        return actions_of(self.action_space)
+
+    @functools.cached_property
+    def step_cost(self) -> StepCost:
+        """From timing a few steps."""
+        waits, work, rng = [], 0.0, generator(0, "timing")
         # A fault is left for the run to meet, which can say at which step it came.
         with closing(self.pool(1, seed=0)) as pool, suppress(EnvFault):
             step = pool.start()
             for _ in range(7):
-                pool.send(step.masks.argmax(axis=1))
+                pool.send(self.actions.random(step.masks, rng))
                 clock, cpu_clock = time.perf_counter(), time.thread_time()
                 step = pool.receive()
-                waits.append(time.perf_counter() - clock)
-                work += time.thread_time() - cpu_clock
-        if not waits or np.median(waits) < SLOW_STEP_SECONDS:
+                waits.append((time.perf_counter() - clock) / pool.count)
+                work += (time.thread_time() - cpu_clock) / pool.count
+        return StepCost(statistics.median(waits or [0.0]), work < sum(waits) / 4)
+
+    def suitable_workers(self, count: int) -> int:
+        """The answer changes how fast a run goes, and never what it learns."""
+        if self.vector_size is not None or count == 1 or self.step_cost.seconds < SLOW_STEP_SECONDS:
             return 0
         try:
             with closing(self.pool(1, seed=0, workers=1)) as pool:
                 pool.start()
         except BellmarkError:  # It needs something that only this process has.
             return 0
-        mostly_waiting = work < sum(waits) / 4
-        return min(count, 8 * machine.cores() if mostly_waiting else machine.cores())
+        return min(count, 8 * machine.cores() if self.step_cost.mostly_waiting else machine.cores())
 
     def random_rows(self, steps: int, seed: int) -> np.ndarray:
         """The encoded observations of random play."""
@@ -102,7 +119,7 @@ class EnvSource:
             step = pool.start()
             rows = [step.observations.copy()]
             for _ in range(steps):
-                pool.send((rng.random(step.masks.shape) * step.masks).argmax(axis=1))
+                pool.send(self.actions.random(step.masks, rng))
                 step = pool.receive()
                 rows += [step.observations.copy(), step.reached[step.acted]]
         return np.concatenate(rows)

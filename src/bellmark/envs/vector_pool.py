@@ -10,6 +10,7 @@ from bellmark.core.errors import BellmarkError
 from bellmark.core.protocols import State
 from bellmark.core.recipe import close_env
 from bellmark.core.seeding import draw_seed, generator
+from bellmark.envs.actions import Actions
 from bellmark.envs.codecs import MASK_KEY
 from bellmark.envs.outputs import StepWriter, call_reset, call_step, find_mask
 from bellmark.envs.pool import EnvFault, Step
@@ -18,14 +19,14 @@ from bellmark.envs.pool import EnvFault, Step
 class VectorPool:
     """Its episodes have no seeds of their own, so it cannot be restored: a continued run starts new ones."""
 
-    def __init__(self, env: VectorEnv, seed: int, masked: bool) -> None:
+    def __init__(self, env: VectorEnv, seed: int, masked: bool, actions: Actions) -> None:
         self.count = env.num_envs
         self._env = env
         # The metadata dictionary can be shared between instances, so the attribute comes first.
         mode = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._mode = AutoresetMode(mode)
         self._seeds = generator(seed, "environment")
-        self._writer = StepWriter(env.single_observation_space, env.single_action_space, self.count, masked)
+        self._writer = StepWriter(env.single_observation_space, actions, self.count, masked)
         self._actions = np.zeros(self.count, np.int64)
         self._over = np.zeros(self.count, bool)
 
@@ -41,7 +42,7 @@ class VectorPool:
         return self._writer.finish()
 
     def send(self, actions: np.ndarray, needed: np.ndarray | None = None) -> None:
-        self._actions = np.array([self._writer.actions.decode(action) for action in actions.tolist()])
+        self._actions = np.array(self._writer.actions.decode_all(actions))
 
     def receive(self) -> Step:
         self._writer.clear()

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.protocols import State
 from bellmark.core.recipe import close_env
-from bellmark.envs.codecs import MASK_KEY, ActionCodec, ObservationCodec
+from bellmark.envs.actions import actions_of
+from bellmark.envs.codecs import MASK_KEY, ObservationCodec
 from bellmark.envs.local_pool import Journal, load_own_state, own_state, standard_time_limit, without_standard_wrappers
 from bellmark.envs.outputs import call_reset, call_step, checked_mask, find_mask, read_flag, read_reward
 from bellmark.envs.pool import EnvFault
@@ -28,16 +28,24 @@ Sight = tuple[np.ndarray, ...]
 
 
 class Walker:
-    def __init__(self, source: EnvSource, seed: int, see: Callable[[np.ndarray, np.ndarray], Sight]) -> None:
-        """`see(row, legal)` is asked only once about a discrete observation, and must not keep the row."""
+    def __init__(
+        self, source: EnvSource, seed: int, see: Callable[[np.ndarray, np.ndarray], Sight], amounts: np.ndarray
+    ) -> None:
+        """`see(row, legal)` is asked only once about a discrete observation, and must not keep the row.
+
+        A learner of continuous actions leaves each one's code in `amounts`.
+        """
         self._env, self._masked, self._see = source.recipe.make(), source.masked, see
         # Passing through Gymnasium's standard wrappers costs as much as an update, and all that they do is count.
         self._inner = without_standard_wrappers(self._env)
         self._limit, self._elapsed = standard_time_limit(self._env) or -1, 0
-        self._codec, self._actions = ObservationCodec(source.observation_space), ActionCodec(source.action_space)
-        self._journal, self._all_legal = Journal(seed, 0), np.ones(self._actions.count, bool)
+        self._codec, self._actions = (
+            ObservationCodec(source.observation_space),
+            actions_of(source.action_space, joint=True),
+        )
+        self._journal, self._all_legal = Journal(seed, 0, self._actions.width), np.ones(self._actions.count, bool)
+        self._amounts = amounts
         self._row = np.zeros(self._codec.size, np.float32)
-        self._is_vector = isinstance(source.observation_space, spaces.Box) and len(self._codec.fields[0].shape) == 1
         self._is_discrete = all(field.kind == "categories" and not field.shape for field in self._codec.fields)
         self._sights: dict[Any, Sight] = {}
         self._sight: Sight = ()
@@ -54,20 +62,22 @@ class Walker:
         """Stops after `steps` or `episodes`. `begin(*sight)` and `respond(reward, terminated, truncated, *sight)`
         give the next action, and `place` names the present step for a message."""
         env, look, decode, journal = self._inner, self._look, self._actions.decode, self._journal
+        amounts = self._amounts if self._actions.width else None
         try:
             for _ in range(steps):
                 if action == BETWEEN_EPISODES:
-                    fresh = not 0 < len(journal.actions) < STEPS_FOR_EACH_SEED
+                    fresh = not 0 < len(journal) < STEPS_FOR_EACH_SEED
                     self._sight = look(*(call_reset(env, seed=journal.begin()) if fresh else call_reset(env)))
                     action, self._elapsed = begin(*self._sight), 0
-                observation, reward, terminated, truncated, info = call_step(env, decode(action))
+                code = action if amounts is None else amounts.tolist()
+                observation, reward, terminated, truncated, info = call_step(env, decode(code))
                 reward = read_reward(reward)
                 if type(terminated) is not bool or type(truncated) is not bool:
                     terminated, truncated = read_flag(terminated, "terminated"), read_flag(truncated, "truncated")
                 if not terminated:
                     self._sight = look(observation, info)
                 self._elapsed += 1
-                journal.actions.append(action)
+                journal.add(code)
                 journal.total_reward += reward
                 action = respond(reward, terminated, truncated or self._elapsed == self._limit, *self._sight)
                 if action == BETWEEN_EPISODES and not (episodes := episodes - 1):
@@ -105,12 +115,12 @@ class Walker:
 
     def _replays(self) -> bool:
         total_reward, ended = 0.0, False
-        for action in self._journal.actions:
+        for code in self._journal.codes:
             if ended:
                 self._sight = self._look(*call_reset(self._env))
-            if not self._sight[1][action]:
+            if not self._actions.allows(self._sight[1], code):
                 return False
-            observation, reward, terminated, truncated, info = call_step(self._env, self._actions.decode(action))
+            observation, reward, terminated, truncated, info = call_step(self._env, self._actions.decode(code))
             if not terminated:
                 self._sight = self._look(observation, info)
             total_reward, ended = total_reward + read_reward(reward), terminated or truncated
@@ -128,11 +138,7 @@ class Walker:
             except TypeError:
                 key = None
         row = self._row
-        quick = self._is_vector and type(observation) is np.ndarray and observation.shape == row.shape
-        if quick and observation.dtype.kind == "f":
-            row[:] = observation
-        else:
-            self._codec.encode(observation, row)
+        self._codec.encode(observation, row)
         if not math.isfinite(sum(row.tolist())) and (fault := self._codec.find_non_finite(row[None])):
             raise BellmarkError(fault[1])
         legal = (

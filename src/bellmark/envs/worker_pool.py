@@ -13,6 +13,7 @@ import numpy as np
 from bellmark.core.errors import BellmarkError, describe_exception
 from bellmark.core.protocols import State
 from bellmark.core.workers import answers_pipe, send, start
+from bellmark.envs.actions import Actions
 from bellmark.envs.local_pool import LocalPool
 from bellmark.envs.pool import EnvFault, Step
 
@@ -20,7 +21,9 @@ SECONDS_TO_CLOSE = 5
 
 
 class WorkerPool:
-    def __init__(self, make: Callable[[], Any], count: int, seed: int, masked: bool, workers: int) -> None:
+    def __init__(
+        self, make: Callable[[], Any], count: int, seed: int, masked: bool, actions: Actions, workers: int
+    ) -> None:
         try:
             recipe = cloudpickle.dumps(make)
         except Exception as error:
@@ -32,7 +35,7 @@ class WorkerPool:
         self._shares = [slice(int(share[0]), int(share[-1]) + 1) for share in shares]
         self._workers = [start(serve) for _ in shares]
         try:
-            self._ask("open", lambda share: (recipe, range(share.start, share.stop), seed, masked))
+            self._ask("open", lambda share: (recipe, range(share.start, share.stop), seed, masked, actions))
             self._answers()
         except BaseException:
             self.close()

@@ -30,6 +30,9 @@ WORLDS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "bellmark/BlockingMaze-v0": _finite("A maze whose short way closes.", "grids:blocking_maze"),
     "bellmark/ShortcutMaze-v0": _finite("A maze in which a short way opens.", "grids:shortcut_maze"),
     "bellmark/ShortCorridor-v0": _finite("Three cells that look alike.", "graphs:short_corridor"),
+    "bellmark/RockPaperScissors-v0": _finite(
+        "The opponent exploits any bias.", "graphs:rock_paper_scissors", limit=100
+    ),
     "bellmark/Baird-v0": _finite("The star on which off-policy TD diverges.", "graphs:baird", limit=1_000),
     "bellmark/Gambler-v0": _finite("Stake on coin flips to reach 100.", "gambler:gambler"),
     "bellmark/CarRental-v0": _finite("Jack moves cars between two sites.", "car_rental:car_rental", limit=100),

@@ -18,10 +18,13 @@ from bellmark.games.game import METHODS, Game
 RANDOM_GAMES = 200
 
 
-def is_game(name: str, arguments: Mapping[str, Any]) -> bool:
-    if not user_code.names_a_file(name):
-        return user_code.names_a_built_in_game(name)
-    value = user_code.resolve(name).value
+def is_game(value: Any, arguments: Mapping[str, Any]) -> bool:
+    if isinstance(value, Game):
+        return True
+    if isinstance(value, str):
+        if not user_code.names_a_file(value):
+            return user_code.names_a_built_in_game(value)
+        value = user_code.resolve(value).value
     if inspect.isfunction(value):
         with suppress(Exception):  # The check itself will say what is wrong with it.
             close_env(value := value(**arguments))

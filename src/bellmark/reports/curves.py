@@ -18,11 +18,26 @@ from bellmark.runs.metrics import Line, read_metrics
 AXIS_LABELS = {"steps": "Steps", "seconds": "Seconds", "episodes": "Episodes"}
 SMOOTHING_POINTS, BAND_POINTS = 30, 500
 NOISY = ("return", "length")
-USUAL = ("return", "greedy_value", "start_value", "rms_error", "elo", "policy_loss", "value_loss", "first_player_score")
+USUAL = (
+    "return",
+    "greedy_value",
+    "policy_value",
+    "start_value",
+    "rms_error",
+    "elo",
+    "policy_loss",
+    "value_loss",
+    "first_player_score",
+)
 # What each of these would be if learning were perfect.
-EXACT = {"greedy_value": ("optimal_value", "optimum"), "start_value": ("true_start_value", "true value")}
+EXACT = {
+    "policy_value": ("optimal_value", "optimum"),
+    "greedy_value": ("optimal_value", "optimum"),
+    "start_value": ("true_start_value", "true value"),
+}
 NAMES = {
     "greedy_value": "Exact value of the greedy policy",
+    "policy_value": "Exact value of the policy",
     "start_value": "Value at the start",
     "rms_error": "RMS error",
 }

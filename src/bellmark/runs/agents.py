@@ -13,8 +13,9 @@ import numpy as np
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
 from bellmark.envs import atari
+from bellmark.envs.actions import Actions, Choices
 from bellmark.envs.atari_settings import Pipeline
-from bellmark.envs.codecs import MASK_KEY, ActionCodec, ObservationCodec
+from bellmark.envs.codecs import ObservationCodec
 from bellmark.envs.identity import recall_arguments
 from bellmark.envs.source import EnvSource, open_source, recipe_for
 from bellmark.envs.spaces import space_from_json, space_to_json
@@ -65,8 +66,8 @@ class Interface:
         return ObservationCodec(gym.spaces.Box(0, 255, (self.pipeline.size,) * 2, np.uint8))
 
     @cached_property
-    def actions(self) -> ActionCodec:
-        return ActionCodec(self.action_space)
+    def actions(self) -> Choices:
+        return Choices(self.action_space)
 
     def frames(self, observation: Any) -> np.ndarray:
         """A user's observation as a batch of one: (1, stack, size)."""
@@ -82,16 +83,6 @@ class Interface:
         except BellmarkError as error:
             raise BellmarkError(f"The agent cannot use this observation: {error}.") from None
         return frames
-
-    def legal(self, observation: Any, mask: Any, required: bool) -> np.ndarray:
-        if mask is None and self.observations.has_mask:
-            mask = observation[MASK_KEY]
-        if mask is None and self.masked and required:
-            raise BellmarkError("This agent was trained with action masks. Pass mask=info['action_mask'].")
-        try:
-            return np.ones(self.actions.count, bool) if mask is None else self.actions.read_mask(mask)
-        except BellmarkError as error:
-            raise BellmarkError(f"The agent cannot use this mask: {error}.") from None
 
     def open(self, env: Any = None, arguments: Mapping[str, Any] | None = None) -> EnvSource:
         """`env`, or else the agent's own environment; refused unless the agent can act in it."""
@@ -123,6 +114,8 @@ class Interface:
                 raise BellmarkError(
                     f"The agent's {name} is {getattr(self, name)}, but {theirs.name} has {getattr(theirs, name)}."
                 )
+        if isinstance(self.action_space, gym.spaces.Box) and self.action_space != theirs.action_space:
+            raise BellmarkError(f"The agent acts in {self.action_space}, but {theirs.name} has {theirs.action_space}.")
         if self.masked and not theirs.masked:
             raise BellmarkError(f"This agent was trained with action masks, and {theirs.name} gives none.")
 
@@ -148,6 +141,8 @@ class Agent(Protocol):
     """A trained agent for an environment."""
 
     interface: Interface
+    # What the codes of `choose` stand for.
+    actions: Actions
 
     @property
     def gamma(self) -> float: ...
@@ -162,7 +157,7 @@ class Agent(Protocol):
     def value(self, observation: Any, mask: Any = None) -> float: ...
 
     def choose(self, frames: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Action indices for a batch of encoded observations, (batch, stack, size)."""
+        """Actions' codes for a batch of encoded observations, (batch, stack, size)."""
 
     def playing(self, seed: int) -> AbstractContextManager[object]:
         """Sets the process up for many calls of `choose`, and fixes what an agent that samples will draw."""

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from bellmark.envs.source import EnvSource
 from bellmark.runs.metrics import Line
 from bellmark.runs.plan import Setup
 from bellmark.runs.policies import GivenPolicy
+from bellmark.runs.trained_agent import TrainedAgent
 
 Array = np.ndarray
 MOST_TRANSITIONS = 1_000_000
@@ -65,7 +67,16 @@ class Checks:
         world = self._world.phase(steps)
         if steps == self._checked_at or (truth := self._truth(world)) is None:
             return {}
-        self._checked_at, estimates = steps, self._estimate(world)
+        self._checked_at = steps
+        return self._compare(world, truth, self._estimate(world))
+
+    def state(self) -> State:
+        return {"checked_at": self._checked_at}
+
+    def load_state(self, state: State) -> None:
+        self._checked_at = state["checked_at"]
+
+    def _compare(self, world: KnownWorld, truth: Truth, estimates: Array) -> Line:
         if self._policy is not None:
             assert world.listing.start is not None
             start_value = float(world.listing.start[world.playable] @ estimates[:, 0])
@@ -80,12 +91,6 @@ class Checks:
         value = self._greedy_value(world, truth.pairs[best])
         line |= {"greedy_ends": float(value is not None)} if self._gamma == 1 else {}
         return line if value is None else line | {"greedy_value": value}
-
-    def state(self) -> State:
-        return {"checked_at": self._checked_at}
-
-    def load_state(self, state: State) -> None:
-        self._checked_at = state["checked_at"]
 
     def _truth(self, world: KnownWorld) -> Truth | None:
         if world not in self._truths:
@@ -109,6 +114,34 @@ class Checks:
             value, reached = start_value(model, policy, _start(world), self._gamma)
             self._last = world, reached, policy[reached].tobytes(), value
         return self._last[3]
+
+
+class PolicyChecks(Checks):
+    """For an agent that is a policy: the exact value of playing as it does."""
+
+    @classmethod
+    def of(
+        cls, setup: Setup, wanted: bool | None, gamma: float, agent: Callable[[], TrainedAgent]
+    ) -> "PolicyChecks | None":
+        def chances(world: KnownWorld) -> Array:
+            return agent().chances_as_played(world.rows[world.playable, None], world.legal[world.playable])
+
+        world = setup.source.known
+        return cls(world, gamma, None, chances, setup.notify, is_costly=True) if wanted and world is not None else None
+
+    def _compare(self, world: KnownWorld, truth: Truth, estimates: Array) -> Line:
+        from bellmark.mdp.policies import process_under
+        from bellmark.mdp.start_value import start_value
+
+        chances = world.legal / np.maximum(world.legal.sum(axis=1, keepdims=True), 1)
+        chances[world.playable] = estimates
+        process, _ = process_under(world.mdp, chances)
+        line = {"optimal_value": truth.start_value}
+        # A way out that is all but closed leaves a system that cannot be solved.
+        with suppress(BellmarkError, np.linalg.LinAlgError):
+            value, _ = start_value(process, np.arange(process.size), _start(world), self._gamma)
+            line |= {} if value is None else {"policy_value": value}
+        return line
 
 
 def checks_for(

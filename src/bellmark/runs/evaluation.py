@@ -110,7 +110,10 @@ def evaluate(
             )
         return actions
 
-    with closing(source.pool(count, draw_seed(rng), workers, pipeline)) as pool, agent.playing(settings.seed):
+    with (
+        closing(source.pool(count, draw_seed(rng), workers, pipeline, agent.actions)) as pool,
+        agent.playing(settings.seed),
+    ):
         played = _play(policy, pool, agent.interface.stack, episodes, cap, abandon)
     if played is None:
         return None

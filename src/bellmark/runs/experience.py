@@ -29,8 +29,8 @@ class Experience:
         self.stacks, self.masks, self.begun = Stacks(self._stack, step), step.masks, True
         return step
 
-    def send(self, actions: np.ndarray) -> None:
-        self._pool.send(actions)
+    def send(self, actions: np.ndarray, needed: np.ndarray | None = None) -> None:
+        self._pool.send(actions, needed)
 
     def receive(self) -> Step:
         try:

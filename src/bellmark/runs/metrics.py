@@ -20,9 +20,9 @@ def read_metrics(folder: Path) -> list[Line]:
 
 
 def latest(so_far: Line, line: Line) -> Line:
-    """The newest value of each metric. A check that found no value for the greedy policy outdates the last one."""
-    outdated = "greedy_value" if "optimal_value" in line else None
-    return {name: value for name, value in so_far.items() if name != outdated} | line
+    """The newest value of each metric. A check that found no value for the policy outdates the last one."""
+    outdated = ("greedy_value", "policy_value") if "optimal_value" in line else ()
+    return {name: value for name, value in so_far.items() if name not in outdated} | line
 
 
 class MetricsLog:

@@ -36,13 +36,16 @@ class Plan:
     # The budget that schedules run over, and the one that applies to a command that gives none.
     horizon: Budget
     default_budget: Budget
+    # Why `auto` picked this algorithm.
+    why: str | None = None
 
     def to_json(self, settled: AlgorithmSettings) -> dict[str, Any]:
         """`settled` is the learner's own copy of the settings, with any choice that only it could make."""
         budgets = {"horizon": self.horizon.typed(), "default_budget": self.default_budget.typed()}
-        return {"preset": self.preset, "settings": settled.model_dump(mode="json"), **budgets}
+        picked = {"algorithm": settled.algorithm, "preset": self.preset, "why": self.why}
+        return {**picked, "settings": settled.model_dump(mode="json"), **budgets}
 
     @classmethod
     def from_json(cls, data: dict[str, Any], settings_class: type[AlgorithmSettings]) -> "Plan":
         budgets = Budget(**data["horizon"]), Budget(**data["default_budget"])
-        return cls(data["preset"], settings_class(**data["settings"]), *budgets)
+        return cls(data["preset"], settings_class(**data["settings"]), *budgets, data["why"])

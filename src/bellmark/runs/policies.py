@@ -86,8 +86,8 @@ class GivenPolicy:
 
     def _asked(self, row: Array, legal: Array) -> Array:
         observation, function = self._interface.observations.decode(row), self._function
-        if hasattr(function, "action_probabilities"):
-            return function.action_probabilities(observation, legal if self._interface.masked else None)
+        if hasattr(function, "interface"):
+            return function.chances_as_played(function.interface.frames(observation), legal[None])[0]
         with users_code(f"At {self._named(row)}, the policy"):
             chances = self._as_chances(function(observation), row)
             for _ in range(min(self._repeats_left, 10)):

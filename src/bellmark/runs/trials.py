@@ -50,7 +50,7 @@ class Trials:
         protocol = self.protocol if self.source.game else None
         settings = EvaluationSettings(episodes=episodes, seed=seed, protocol=protocol, max_steps=cap)
         # A user who asks for few copies may be unable to afford more.
-        parallel = self.parallel or self.training.count * (1 if self.workers or self.training.count < FEW_ENVS else 4)
+        parallel = self.parallel or self.training.count * (1 if self.workers or self.training.count < FEW_ENVS else 5)
         result = evaluate(agent, self.source, settings, parallel, self.workers, abandon)
         if result is None:
             return None

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bellmark.classic import acting
 from bellmark.classic.settings import Options
 from bellmark.classic.values import Values
 from bellmark.core.protocols import State
@@ -13,6 +14,9 @@ from bellmark.core.protocols import State
 
 class Rule:
     learn: Callable[..., None]
+    choose: Callable[..., None] = staticmethod(acting.choose)
+    # The last continuous action that it chose.
+    amounts = np.zeros(0, np.float32)
     # Whether it needs the next action before it learns, and every action's chance there.
     looks_ahead = needs_chances = False
     # Whether its weights come from solving a system, as opposed to being there after every step.

@@ -30,6 +30,21 @@ class Live(NamedTuple):
     # For each weight: 1 more than its place in the list, or 0.
     places: np.ndarray
 
+    @classmethod
+    def blank(cls, options: Options, size: int) -> "Live":
+        return cls(
+            options.trace_decay,
+            options.least_trace,
+            options.traces == "replacing",
+            options.offline,
+            scalars(length=np.int64),
+            entries=np.zeros(size, np.uint32),
+            sizes=np.zeros(size),
+            rates=np.zeros(size),
+            waiting=np.zeros(size),
+            places=np.zeros(size, np.uint32),
+        )
+
 
 @jitted
 def clear(live: Live) -> None:
@@ -39,8 +54,8 @@ def clear(live: Live) -> None:
 
 
 @jitted
-def mark(live: Live, values: Values, state: int, action: int, rate: float) -> None:
-    """z += x(S, A), or z = x(S, A) if replacing"""
+def mark(live: Live, values: Values, state: int, action: int, rate: float, times: float) -> None:
+    """z += times x(S, A), or z = x(S, A) if replacing"""
     for k in range(active_count(values)):
         feature, amount = active(values, state, k)
         entry = feature * values.weights.shape[1] + action
@@ -49,23 +64,39 @@ def mark(live: Live, values: Values, state: int, action: int, rate: float) -> No
             live.entries[place], live.sizes[place], live.waiting[place] = entry, 0.0, 0.0
             live.places[entry] = live.list[0].length = place + 1
         place = live.places[entry] - 1
-        live.sizes[place] = amount if live.replacing else live.sizes[place] + amount
+        live.sizes[place] = amount if live.replacing else live.sizes[place] + times * amount
         live.rates[place] = rate
 
 
 @jitted
+def mark_dutch(live: Live, values: Values, state: int, rate: float) -> None:
+    """z += (1 - alpha z.x) x, for v(s). However long an episode stays in one state, no update then overshoots."""
+    overlap = 0.0
+    for k in range(active_count(values)):
+        feature, amount = active(values, state, k)
+        place = live.places[feature * values.weights.shape[1]]
+        overlap += amount * live.sizes[place - 1] if place else 0.0
+    mark(live, values, state, 0, rate, 1 - rate * overlap)
+
+
+@jitted
 def traced(actor: Actor, live: Live, step: Step) -> None:
-    values, habits, weights = actor.values, actor.habits, actor.values.weights.flat
-    if habits.greedy_target:
+    values = actor.values
+    if actor.habits.greedy_target:
         target = greedy_target(actor, step.reward, step.discount, step.next_state, step.next_legal)
     else:
         target = step.reward + step.discount * value(values, step.next_state, step.next_action)
     error = target - value(values, step.state, step.action)
     if step.time == 0:
         clear(live)
-    mark(live, values, step.state, step.action, step_size(actor, step.state, step.action))
+    mark(live, values, step.state, step.action, step_size(actor, step.state, step.action), 1.0)
+    follow_traces(actor, live, step, error)
 
-    # w += alpha delta z, and then z *= gamma lambda
+
+@jitted
+def follow_traces(actor: Actor, live: Live, step: Step, error: float) -> None:
+    """w += alpha delta z, and then z *= gamma lambda"""
+    values, habits, weights = actor.values, actor.habits, actor.values.weights.flat
     importance, fading = step.ratio if habits.predicts else 1.0, habits.gamma * live.trace_decay
     if habits.greedy_target and step.ratio == 0:
         fading = 0.0  # What follows an exploring action says nothing about the greedy policy.
@@ -90,16 +121,4 @@ class Traces(Rule):
 
     def __init__(self, options: Options, values: Values) -> None:
         super().__init__(options, values)
-        size = values.weights.size
-        self.memory = Live(
-            options.trace_decay,
-            options.least_trace,
-            options.traces == "replacing",
-            options.offline,
-            scalars(length=np.int64),
-            entries=np.zeros(size, np.uint32),
-            sizes=np.zeros(size),
-            rates=np.zeros(size),
-            waiting=np.zeros(size),
-            places=np.zeros(size, np.uint32),
-        )
+        self.memory = Live.blank(options, values.weights.size)

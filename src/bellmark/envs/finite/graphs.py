@@ -1,4 +1,4 @@
-"""Small worlds that are drawn as graphs: the student's, the short corridor and Baird's star."""
+"""Small worlds that are drawn as graphs, from the student's days to Baird's star."""
 
 import functools
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ from bellmark.mdp.listing import Listing
 # For each state and action, the reward and the chance of each next state.
 Graph = dict[Any, dict[str, tuple[float, dict[Any, float]]]]
 
+# Each beats the one before.
+HANDS = ("rock", "paper", "scissors")
 AFTER_THE_PUB = {"C1": 0.2, "C2": 0.4, "C3": 0.4}
 STUDENT_DAYS: dict[str, tuple[float, dict[Any, float]]] = {
     "C1": (-2, {"C2": 0.5, "FB": 0.5}),
@@ -53,6 +55,17 @@ def short_corridor() -> World:
     ways = {0: (0, 1), 1: (2, 0), 2: (1, 3)}
     graph: Graph = {cell: {"left": (-1, {left: 1}), "right": (-1, {right: 1})} for cell, (left, right) in ways.items()}
     return replace(_world(graph, {0: 1}), observations=[0] * 4, observation_space=gym.spaces.Discrete(1))
+
+
+@environment
+def rock_paper_scissors() -> World:
+    """The state is the opponent's coming move, which is hidden: the one that beats the agent's last."""
+    graph: Graph = {
+        theirs: {ours: ((own - other + 1) % 3 - 1, {HANDS[(own + 1) % 3]: 1}) for own, ours in enumerate(HANDS)}
+        for other, theirs in enumerate(HANDS)
+    }
+    world = _world(graph, dict.fromkeys(HANDS, 1 / 3), gamma=0.5)
+    return replace(world, observations=[0] * 3, observation_space=gym.spaces.Discrete(1))
 
 
 @environment
