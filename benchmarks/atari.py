@@ -70,5 +70,5 @@ def nature():
         flags += ("--execution", "compiled")  # What the preset's own budget gets.
         with trained("PongNoFrameskip-v4", "--steps", steps, *flags) as run:
             ours.append(rate_after(run, warmup + 200))
-        theirs.append(peer("zoo.py", "sb3", "nature", steps, warmup, seed)["rate"])
+        theirs.append(peer("zoo.py", "sb3", "dqn", "nature", steps, warmup, seed)["rate"])
     print(f"  ratio {row('bellmark', ours) / row('Stable-Baselines3', theirs):.2f}")

@@ -2,6 +2,7 @@
 
 import functools
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium as gym
@@ -15,9 +16,15 @@ from test_dqn import TASKS, small_network
 from test_resume import assert_same_run
 
 import bellmark as bm
+from bellmark import training
+from bellmark.core.protocols import Leg
 from bellmark.deep import execution
+from bellmark.deep.policy_plan import plan
+from bellmark.deep.ppo import PPOLearner
 from bellmark.registry import ALGORITHMS, GROUPS
+from bellmark.runs.budget import Budget
 from bellmark.runs.metrics import read_metrics
+from bellmark.runs.options import RunOptions
 
 NAMES = list(GROUPS["Deep policies"])
 ON_POLICY, OFF_POLICY = NAMES[:3], NAMES[3:]
@@ -256,6 +263,11 @@ def test_a_run_starts_from_anothers_weights(algorithm):
     first = train(algorithm, Aim, 0.5, out="first")
     second = bm.train(algorithm, Aim, steps=8, start_from="first")
     assert weights_of(second) == weights_of(first)
+    with pytest.raises(bm.BellmarkError, match="learned with rewards scale"):
+        bm.train(algorithm, Aim, steps=8, start_from="first", rewards="raw")
+    if algorithm == "ppo":
+        narrow = bm.train("ppo", Aim, steps=8, start_from="first", deviation=0.05)
+        assert np.exp(narrow.record().tensors["log_deviation"]) == pytest.approx([0.05] * 2)
     with pytest.raises(bm.BellmarkError, match=f"are {algorithm}'s"):
         bm.train("sac", Aim, steps=8, start_from="first")
 
@@ -264,6 +276,51 @@ def test_a_run_starts_from_anothers_weights(algorithm):
 def test_divergence_is_reported_and_never_blamed_on_the_environment(algorithm):
     with pytest.raises(bm.BellmarkError, match="diverged"):
         train(algorithm, "Pendulum-v1", learning_rate=1e30, layer_norm=False)
+
+
+class Rewarded(Drift):
+    """`reward(time, distance)`. Each episode terminates at its 100th step."""
+
+    def __init__(self, reward):
+        super().__init__(length=100)
+        self.reward = reward
+
+    def step(self, action):
+        observation, distance, _, over, info = super().step(action)
+        return observation, self.reward(self.time, -distance), over, False, info
+
+
+def test_a_reward_that_is_constant_at_first_may_have_any_offset():
+    def env(offset):
+        return gym.wrappers.TimeLimit(Rewarded(lambda time, distance: offset + (time > 40 and distance < 0.3)), 99)
+
+    agent = bm.train("ppo", lambda: env(1000), steps=12_000, evaluate_every=0)
+    assert bm.evaluate(agent, lambda: env(0), episodes=20).mean > 45
+
+
+def test_the_offset_follows_terminations_that_come_after_the_first_rollout():
+    agent = bm.train("ppo", Rewarded(lambda time, distance: -1 - distance**2), steps=4_000, gamma=0.9999)
+    assert -300 < agent.value([0, 0]) < -30
+
+
+@pytest.mark.parametrize("settings", [{}, {"shared_body": True}, {"network": small_network}])
+def test_a_new_unit_changes_no_value(settings):
+    typed = bm.PPO(shared_body="shared_body" in settings)
+    setup = training.prepare(training.Request(typed, Drift, Budget(), RunOptions(), {}, settings.get("network")), print)
+    with closing(PPOLearner(plan(typed, None, Budget(steps=10), setup).settings, setup)) as learner:
+        while learner.steps < 1_100:
+            learner.advance(Leg(0))
+        before, unit = learner._agent().value([1, 0]), learner._value_scale.unit
+        learner._value_scale.observe(np.array([-1e4]), np.array([False]))
+        assert learner._value_scale.unit > 20 * unit
+        assert learner._agent().value([1, 0]) == pytest.approx(before, rel=1e-4)
+
+
+@pytest.mark.parametrize("n_step", [1, 5])
+def test_sacs_value_counts_the_entropy_of_every_step(n_step):
+    """With no reward, the best policy is as near to uniform as it can be, with an entropy of nearly ln 2."""
+    settings = {"temperature": 1, "learn_temperature": False, "rewards": "raw", "gamma": 0.8, "n_step": n_step}
+    assert train("sac", Dial(OneState(reward=0)), **settings).value(NOTHING) == pytest.approx(4 * 0.69, abs=0.2)
 
 
 def test_a_known_world_gives_the_exact_value_of_the_policy(command):

@@ -126,9 +126,16 @@ def test_a_gaussian_reaches_the_optimum_within_uneven_bounds(algorithm, scale):
 
 @pytest.mark.parametrize("algorithm", NAMES)
 def test_illegal_actions_are_never_taken(algorithm):
-    agent = bm.train(algorithm, probes.Forbidden, gamma=0.5, steps=6000)
+    agent = bm.train(algorithm, probes.Forbidden, gamma=0.5, steps=20_000)
     assert agent.action_probabilities([1], [0, 1, 1]) == pytest.approx([0, 1, 0], abs=0.2)
     assert agent.value([0]) == pytest.approx(10.5, abs=0.5)
+
+
+def test_a_gaussian_goes_as_far_as_it_must_where_there_is_no_bound():
+    class Far(probes.Aim):
+        action_space, BEST = gym.spaces.Box(np.float32([0, -np.inf]), np.inf), np.array([[4, -3]] * 2)
+
+    assert bm.train("td-ac", Far, steps=20_000).act([999], deterministic=True) == pytest.approx([4, -3], abs=0.4)
 
 
 def test_qacs_critic_has_the_action_values():

@@ -54,6 +54,11 @@ def test_a_centred_target_stands_for_the_plain_one():
     assert offset + unit * target == pytest.approx(3 + 0.9 * 110)
 
 
+def test_only_what_lies_beyond_a_bound_is_held_back():
+    limits = torch.tensor(Ranges(spaces.Box(np.float32([0, -np.inf]), np.float32([np.inf, 9]))).limits)
+    assert policy_losses.excess(torch.tensor([[-3.0, -3], [4, 4]]), *limits).tolist() == [4, 9]
+
+
 def test_the_parts_of_a_categorical_are_independent_and_keep_to_their_masks():
     logits, mask = torch.tensor([[4.0, 5, 9, 0, math.log(3), 50, 0]]), torch.tensor([[1, 1, 1, 1, 1, 0, 1]]).bool()
     policy = Categorical(logits, mask, (3, 2, 2))

@@ -14,18 +14,21 @@ from bellmark.classic.acting import Actor
 from bellmark.classic.values import add, value
 from bellmark.core.draws import normal, pick, uniform
 from bellmark.core.native import jitted
+from bellmark.envs.actions import Ranges
 from bellmark.exploration.rules import softmax
 
 Array = np.ndarray
 # In halves of an action's range. An output of 0 gives the first.
 FIRST_DEVIATION, LEAST_DEVIATION, MOST_DEVIATION = 0.6, 0.02, 1.5
-LOWEST_OUTPUT, HIGHEST_OUTPUT = math.log(LEAST_DEVIATION / FIRST_DEVIATION), math.log(MOST_DEVIATION / FIRST_DEVIATION)
+# Deviations move slowly, or they would shrink to nothing before the means had arrived.
+DEVIATION_UNIT = 0.5
 
 
 class Policy(NamedTuple):
     """The weights' columns are v(s), then the policy's outputs, then any weights of the advantage."""
 
-    is_gaussian: bool
+    # A Gaussian's `output_limits`, and empty for a softmax.
+    limits: Array
     # Room for the outputs of one state; and the last continuous action.
     outputs: Array
     amounts: Array
@@ -48,17 +51,15 @@ def gaussian_score(amount: float, mean: float, deviation: float) -> tuple[float,
     return distance / deviation, distance * distance - 1
 
 
-@jitted
-def limited(outputs: Array, output: int) -> float:
-    """A mean beyond the bounds would be clipped at every draw, and so have no gradient by which to come back."""
-    if 2 * output < len(outputs):
-        return min(max(outputs[output], -1.0), 1.0)
-    return min(max(outputs[output], LOWEST_OUTPUT), HIGHEST_OUTPUT)
+def output_limits(actions: Ranges) -> Array:
+    """(2, outputs). A mean beyond a bound would be clipped at every draw, with no gradient by which to come back."""
+    deviations = np.log(np.array([[LEAST_DEVIATION], [MOST_DEVIATION]]) / FIRST_DEVIATION)
+    return np.hstack([actions.limits, deviations.repeat(actions.width, axis=1)])
 
 
 @jitted
 def gaussian_of(outputs: Array, number: int) -> tuple[float, float]:
-    return limited(outputs, number), FIRST_DEVIATION * math.exp(limited(outputs, len(outputs) // 2 + number))
+    return outputs[number], FIRST_DEVIATION * math.exp(outputs[len(outputs) // 2 + number])
 
 
 @jitted
@@ -66,12 +67,13 @@ def draw_action(actor: Actor, policy: Policy, state: int, legal: Array) -> None:
     now, outputs, score = actor.now[0], policy.outputs, policy.scores[state]
     for output in range(len(outputs)):
         outputs[output] = value(actor.values, state, 1 + output)
-    for output in range(2 * len(policy.amounts)):
-        excess = outputs[output] - limited(outputs, output)
-        if excess:  # The weights are held to the limits too.
+    for output in range(policy.limits.shape[1]):
+        excess = outputs[output] - min(max(outputs[output], policy.limits[0, output]), policy.limits[1, output])
+        if excess:
+            outputs[output] -= excess
             add(actor.values, actor.values.weights, state, 1 + output, -excess / now.largest_square)
     now.action = 0
-    if not policy.is_gaussian:
+    if not len(policy.amounts):
         softmax(outputs, legal, 1.0, actor.chances)
         now.action = pick(actor.chances, uniform(actor.stream))
         softmax_score(actor.chances, now.action, score)
@@ -79,4 +81,4 @@ def draw_action(actor: Actor, policy: Policy, state: int, legal: Array) -> None:
         mean, deviation = gaussian_of(outputs, number)
         policy.amounts[number] = mean + deviation * normal(actor.stream)
         score[number], score[len(outputs) // 2 + number] = gaussian_score(policy.amounts[number], mean, deviation)
-        policy.units[state, number] = deviation
+        policy.units[state, number], policy.units[state, len(outputs) // 2 + number] = deviation, DEVIATION_UNIT

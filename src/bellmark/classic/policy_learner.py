@@ -5,12 +5,12 @@ import numpy as np
 from bellmark.classic.agent import Weighted
 from bellmark.classic.learner import ClassicLearner
 from bellmark.classic.plan import rule_of
-from bellmark.classic.policies import gaussian_of
+from bellmark.classic.policies import gaussian_of, output_limits
 from bellmark.classic.rules.rule import Rule
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
 from bellmark.core.user_code import UserCode
-from bellmark.envs.actions import Actions
+from bellmark.envs.actions import Actions, Ranges
 from bellmark.exploration.rules import chances_of
 from bellmark.runs.checks import PolicyChecks
 from bellmark.runs.policies import sample_actions
@@ -45,10 +45,10 @@ class LinearPolicyAgent(Weighted, PolicyAgent):
         return np.where(legal, estimates[0] + edges - chances @ edges, -np.inf)
 
     def _choose(self, frames: Array, masks: Array, sample: bool) -> Array:
-        if not self.actions.width:
+        if not isinstance(self.actions, Ranges):
             chances = self._chances(frames, masks)
             return sample_actions(chances, self._rng) if sample else chances.argmax(axis=1)
-        outputs, numbers = self._policy_outputs(frames), range(self.actions.width)
+        outputs, numbers = self._policy_outputs(frames).clip(*output_limits(self.actions)), range(self.actions.width)
         means, deviations = np.array([[gaussian_of(row, n) for n in numbers] for row in outputs]).transpose(2, 0, 1)
         return np.asarray(self._rng.normal(means, deviations) if sample else means, np.float32)
 
@@ -71,7 +71,7 @@ class LinearPolicyLearner(ClassicLearner):
         return rule_of(self.settings).columns(outputs_for(self._actions))
 
     def _new_rule(self) -> Rule:
-        return rule_of(self.settings)(self._options, self._values, bool(self._actions.width))
+        return rule_of(self.settings)(self._options, self._values, self._actions)
 
     def _new_checks(self) -> PolicyChecks | None:
         return PolicyChecks.of(self._setup, self._options.check, self._options.gamma, self._agent)

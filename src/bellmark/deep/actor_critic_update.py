@@ -33,6 +33,8 @@ class Knobs(NamedTuple):
     target_noise_clip: Tensor
     target_entropy: Tensor
     learn_temperature: Tensor
+    gamma: Tensor
+    n_step: Tensor
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class ActorCriticRule(ABC):
     bfloat16: bool
 
     @abstractmethod
-    def next_values(self, networks: Networks, observations: Tensor, noise: Tensor, knobs: Knobs) -> Tensor:
+    def next_values(self, networks: Networks, batch: Transitions, noise: Tensor, knobs: Knobs) -> Tensor:
         """(batch,). `noise` is a standard normal for each number of each action."""
 
     @abstractmethod
@@ -75,7 +77,7 @@ class ActorCriticRule(ABC):
         knobs, (_, critics, buffers) = Knobs(*settings.unbind()), networks
         offset, unit = buffers["value_offset"], buffers["reward_unit"]
         with torch.no_grad():
-            next_values = self.next_values(networks, batch.next_observations, noise, knobs)
+            next_values = self.next_values(networks, batch, noise, knobs)
             targets = policy_losses.centred_target(batch.returns, batch.discounts, next_values, offset, unit)
         online = tracking(critics.online)
         estimates = self.q(online, buffers, batch.observations, batch.actions)

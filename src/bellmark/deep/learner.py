@@ -34,6 +34,9 @@ REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sign": np.sign,
 }
 
+# The weights whose first value is a setting. In a run that starts from another's, they follow a new value of it.
+FIRST_VALUES = {"log_deviation": "deviation", "actor_log_temperature": "temperature"}
+
 
 class DeepLearner(ABC):
     is_quick = False
@@ -161,7 +164,15 @@ class DeepLearner(ABC):
         """Makes `module` the run's network."""
         if (start_from := self._setup.start_from) is not None:
             Interface.from_json(start_from.description["environment"]).check_fits(self._setup.source)
-            load_tensors(module, start_from.tensors)
+            theirs, fresh = start_from.description["settings"], module.state_dict()
+            ours = self.settings.model_dump(mode="json")
+            changed = {name for name, value in theirs.items() if ours.get(name, value) != value}
+            if "rewards" in changed:
+                raise BellmarkError(
+                    f"The weights to start from were learned with rewards {theirs['rewards']}. Keep that."
+                )
+            renewed = {name: _copy_out(fresh[name]) for name in fresh if FIRST_VALUES.get(name) in changed}
+            load_tensors(module, start_from.tensors | renewed)
         self._module = module.to(self._device)
         self._buffers = dict(module.named_buffers())
         self._tensors |= self._buffers

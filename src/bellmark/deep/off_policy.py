@@ -33,7 +33,7 @@ class OffPolicyLearner(ReplayLearner):
         self._value_scale = ValueScale(network, critics, settings.gamma, is_fixed)
         self._scaled_at: int = 0
         self._shift_at: int = 0
-        self._warm_up = Noise(WARM_UP, envs, width, self._rng)
+        self._warm_up = Noise(MEMORIES["gaussian"] if settings.noise == "gaussian" else WARM_UP, envs, width, self._rng)
         self._noise = Noise(MEMORIES.get(settings.noise, ()), envs, width, self._rng)
         self._shifted = (
             ParameterNoise(actor.weights.online, settings.noise_scale) if settings.noise == "parameter" else None

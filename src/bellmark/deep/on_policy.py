@@ -59,8 +59,8 @@ class Rule:
     policy_loss: Callable[[Tensor, Samples, Knobs], Tensor] = field(repr=False)
     descent: Descent
     bfloat16: bool
-    # For each continuous number, the code beyond which it is clipped.
-    limits: tuple[float, ...]
+    # For each continuous number, the codes below and above which it is clipped.
+    limits: list[list[float]]
 
     @torch.no_grad()
     def act(
@@ -87,7 +87,7 @@ class Rule:
         loss = policy_loss + knobs.value_weight * value_loss - knobs.entropy_bonus * entropy
         if self.limits:
             loss = (
-                loss + policy_losses.excess(policy.mean, torch.tensor(self.limits, device=loss.device)) @ batch.shares
+                loss + policy_losses.excess(policy.mean, *torch.tensor(self.limits, device=loss.device)) @ batch.shares
             )
         self.descent.step(loss, online, weights.online, weights.moments, knobs.rate)
         tally(sums, policy_loss, value_loss, entropy, divergence)
@@ -126,11 +126,7 @@ class OnPolicyLearner(DeepLearner):
         acting = self._seen.tensor, self._masks.tensor if mask_size else None, self._noise.tensor, self._chosen.tensor
         sums = self._tally("policy_loss", "value_loss", "entropy", "divergence")
         loss, actions = type(self).policy_loss, self._actions
-        limits = (
-            tuple(np.inf if n in actions.unbounded else 1.0 for n in range(width))
-            if isinstance(actions, Ranges)
-            else ()
-        )
+        limits = actions.limits.tolist() if isinstance(actions, Ranges) else []
         rule = Rule(trained.network, loss, Descent.of(settings), settings.precision == "bfloat16", limits)
         shape = [getattr(settings, name) for name in (*ARCHITECTURE, "shared_body")]
         self._act, self._update = self._bind(

@@ -24,9 +24,14 @@ def centred_target(returns: Tensor, discounts: Tensor, next_values: Tensor, offs
     return (returns - (1 - discounts) * offset) / unit + discounts * next_values
 
 
-def excess(outputs: Tensor, limits: Tensor | float) -> Tensor:
+def excess(outputs: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
     """Of (batch, numbers). It holds outputs where moving them still changes the action, so that they can come back."""
-    return (outputs.abs() - limits).clamp(min=0).square().sum(1)
+    return ((outputs - high).clamp(min=0) + (low - outputs).clamp(min=0)).square().sum(1)
+
+
+def states_passed(discounts: Tensor, gamma: Tensor, n_step: Tensor) -> Tensor:
+    """For a return of m rewards, whose discount is gamma^m: (gamma + ... + gamma^m) / gamma^m. It is 1 for one."""
+    return torch.where(gamma < 1, gamma * (1 - discounts) / ((1 - gamma) * discounts).clamp(min=1e-20), n_step)
 
 
 def temperature_loss(log_temperature: Tensor, log_probabilities: Tensor, target_entropy: Tensor) -> Tensor:

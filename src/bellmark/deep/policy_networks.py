@@ -18,7 +18,25 @@ from bellmark.runs.agents import Interface
 HEAD_SIZE = 0.02
 
 
+class Gains(nn.Module):
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.ones(outputs)), nn.Parameter(torch.zeros(outputs))
+
+
+class WithHead(nn.Module):
+    """A user's network, and a last layer of ours whose scale can follow the rewards'."""
+
+    def __init__(self, body: nn.Module, outputs: int) -> None:
+        super().__init__()
+        self.body, self.head = body, Gains(outputs)
+
+    def forward(self, *arguments: Any) -> Tensor:
+        return torch.addcmul(self.head.bias, self.head.weight, self.body(*arguments))
+
+
 class PolicyNetwork(nn.Module):
+    critics: nn.ModuleList
     reward_unit: Tensor
     value_offset: Tensor
 
@@ -34,14 +52,20 @@ class PolicyNetwork(nn.Module):
         """Calls one of its methods, since only `forward` can be run with other weights."""
         return getattr(self, method)(*arguments)
 
+    @property
+    def value_heads(self) -> list[str]:
+        """The layers whose last outputs are values."""
+        return [f"critics.{index}.head" for index in range(len(self.critics))] or ["actor.head"]
+
     def draw_noise(self, rng: np.random.Generator, batch: int) -> np.ndarray:
         return rng.standard_normal((batch, self.actions.width), np.float32)
 
     def _body(self, settings: OnPolicy | OffPolicy, factory: NetworkFactory | None, *sizes: int) -> nn.Module:
         body = make_body(self.inputs, settings, factory, *sizes)
-        if isinstance(body, Body):
-            nn.init.uniform_(body.head.weight, *(sign * HEAD_SIZE / body.head.in_features**0.5 for sign in (-1, 1)))
-            nn.init.zeros_(body.head.bias)
+        if not isinstance(body, Body):
+            return WithHead(body, sizes[0])
+        nn.init.uniform_(body.head.weight, *(sign * HEAD_SIZE / body.head.in_features**0.5 for sign in (-1, 1)))
+        nn.init.zeros_(body.head.bias)
         return body
 
 

@@ -41,7 +41,7 @@ def plan(typed: OnPolicy | OffPolicy, preset: str | None, budget: Budget, setup:
     horizon = budget.horizon() or default
     kin = (typed.algorithm,) if replays else ("reinforce", "a2c", "ppo")
     values = settling.fitted(preset, presets[preset], source)
-    values |= settling.inherited(setup.start_from, kin, (*ARCHITECTURE, "shared_body"))
+    values |= settling.inherited(setup.start_from, kin, (*ARCHITECTURE, "shared_body", "deviation", "temperature"))
     values |= {"hurry": False} if "warmup_steps" in typed.model_fields_set else {}
     settings = type(typed)(**(values | typed.typed()))
     if isinstance(settings, OffPolicy):

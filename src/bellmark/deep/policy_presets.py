@@ -30,6 +30,9 @@ PPO_CHANGES: dict[str, dict[str, Any]] = {
 OFF_POLICY: dict[str, dict[str, Any]] = {
     "vector": {},
     "large": {
+        # Noise that lingers throws a body with many joints on its back, and it then learns to crawl there.
+        "noise": "gaussian",
+        "n_step": 1,
         "hidden": (256, 256),
         "batch_size": 256,
         "learning_rate": 1e-3,

@@ -8,18 +8,20 @@ from torch import Tensor
 
 from bellmark.deep.actor_critic_update import ActorCriticRule, Knobs, Networks
 from bellmark.deep.off_policy import OffPolicyLearner
-from bellmark.deep.policy_losses import temperature_loss
+from bellmark.deep.policy_losses import states_passed, temperature_loss
+from bellmark.deep.replay_learner import Transitions
 
 
 class SACRule(ActorCriticRule):
     reports = ("policy_loss", "entropy", "temperature")
 
-    def next_values(self, networks: Networks, observations: Tensor, noise: Tensor, knobs: Knobs) -> Tensor:
+    def next_values(self, networks: Networks, batch: Transitions, noise: Tensor, knobs: Knobs) -> Tensor:
         """min over i of Q_target,i(s', a') - alpha log pi(a' | s'), with a' drawn from pi"""
-        policy = self.policy(networks.actor.online, networks.buffers, observations)
+        policy = self.policy(networks.actor.online, networks.buffers, batch.next_observations)
         actions, log_probabilities = policy.sample_with_log_probability(noise)
-        values = self.q(networks.critics.target, networks.buffers, observations, actions).amin(0)
-        return values - self._log_temperature(networks.actor.online).exp() * log_probabilities
+        values = self.q(networks.critics.target, networks.buffers, batch.next_observations, actions).amin(0)
+        states = states_passed(batch.discounts, knobs.gamma, knobs.n_step)  # The entropy in s' stands for that in each.
+        return values - self._log_temperature(networks.actor.online).exp() * states * log_probabilities
 
     def actor_loss(
         self, actor: Tensor, networks: Networks, observations: Tensor, noise: Tensor, knobs: Knobs

@@ -1,6 +1,5 @@
 """The weights that one optimiser trains, and the numbers that its updates report."""
 
-import re
 from typing import NamedTuple
 
 import torch
@@ -36,12 +35,12 @@ class Trainee:
             # Early on the average is short, so that it does not drag the random start along.
             self.average.lerp_(self.weights.online, max(self._average_rate, 10 / (updates + 9)))
 
-    def scale(self, pattern: str, factor: float) -> None:
-        """Multiplies the weights whose names match, in every copy."""
+    def scale_last_outputs(self, layers: list[str], factor: float) -> None:
+        """In every copy of the weights."""
         for copy in {self.weights.online, self.weights.target, self.average}:
             for name, part in self.network.named(copy).items() if len(copy) else ():
-                if re.fullmatch(pattern, name):
-                    part.mul_(factor)
+                if name.rpartition(".")[0] in layers:
+                    part[-1] *= factor
 
     def write_average(self) -> None:
         """Into the module's own weights."""

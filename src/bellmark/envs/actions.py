@@ -150,6 +150,8 @@ class Ranges(Actions):
         endless = ENDLESS_WHOLE if self._is_whole else ENDLESS
         has_low, has_high = low > -endless, high < endless
         self.unbounded = np.flatnonzero(~(has_low & has_high)).tolist()
+        # (2, width): the codes beyond which each number is clipped.
+        self.limits = np.where([has_low, has_high], [[-1], [1]], [[-np.inf], [np.inf]])
         least = np.where(has_low, low, np.where(has_high, high - 2, -1))
         most = np.where(has_low & has_high, high, least + 2)
         # Each whole number gets an equal share of the codes.

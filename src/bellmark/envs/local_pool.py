@@ -27,7 +27,7 @@ class Journal:
         """`actions` holds indices; or with a `width`, rows end to end."""
         self._seeds, self._width = generator(seed, "environment", index), width
         self.seed = 0
-        self.actions: array[Any] = array("f" if width else "H")
+        self.actions: array[Any] = array("f" if width else "I")
         self.add: Callable[[Any], None] = self.actions.extend if width else self.actions.append
         self.total_reward = 0.0
 

@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.classic.acting import Actor, Step, move_toward, note_value, step_size
-from bellmark.classic.policies import Policy, draw_action
+from bellmark.classic.policies import Policy, draw_action, output_limits
 from bellmark.classic.rules.n_step import Recent, keep
 from bellmark.classic.rules.rule import Rule
 from bellmark.classic.rules.traces import Live, clear, follow_traces, mark, mark_dutch
 from bellmark.classic.settings import Options
 from bellmark.classic.values import Values, add, value
 from bellmark.core.native import jitted, scalars
+from bellmark.envs.actions import Actions, Ranges
 from bellmark.exploration.schedules import exponential
 
 Array = np.ndarray
@@ -146,13 +147,14 @@ class Reinforce(Rule):
     # How many of the weights' columns each output has.
     shares = 1
 
-    def __init__(self, options: Options, values: Values, is_gaussian: bool = False) -> None:
+    def __init__(self, options: Options, values: Values, actions: Actions) -> None:
         super().__init__(options, values)
         slots, outputs = len(values.indices), (values.weights.shape[1] - 1) // self.shares
-        self.amounts = np.zeros(outputs // 2 * is_gaussian, np.float32)
+        self.amounts = np.zeros(actions.width, np.float32)
+        limits = output_limits(actions) if isinstance(actions, Ranges) else np.zeros((2, 0))
         first, last = options.policy_step_size, options.final_policy_step_size
         self.memory = Ascent(
-            Policy(is_gaussian, np.zeros(outputs), self.amounts, np.zeros((slots, outputs)), np.ones((slots, outputs))),
+            Policy(limits, np.zeros(outputs), self.amounts, np.zeros((slots, outputs)), np.ones((slots, outputs))),
             step_sizes=(first, first if last is None else last),
             relative=options.relative_step,
             discounted=options.discount_gradient,
