@@ -19,7 +19,7 @@ test: .venv/installed
 	$(BIN)/pytest -n 2
 
 bench: .venv/installed .venv-peers/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[box2d]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[box2d,mujoco]'
 	$(BIN)/python -m benchmarks $(SUITES)
 
 .venv/installed: pyproject.toml constraints.txt

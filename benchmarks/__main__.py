@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import atari, classic, control, exact, games, tabular
+from benchmarks import atari, bandits, classic, control, exact, games, tabular
 from benchmarks.harness import describe_machine
 
 SUITES = (
@@ -10,6 +10,7 @@ SUITES = (
     *(tabular.taxi, tabular.traces, tabular.car, tabular.cliff, tabular.defaults),
     *(classic.cartpole, classic.until, classic.puckworld),
     *(control.scores, control.zoo, control.cheetah, control.thrust, control.plants),
+    *(bandits.testbed, bandits.live, bandits.estimates, bandits.logs),
     *(atari.nature, atari.pong, atari.sticky, atari.games, atari.unseen),
     *(games.uct, games.engine, games.selfplay, games.tictactoe, games.small, games.gomoku, games.connect4, games.large),
 )

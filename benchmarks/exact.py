@@ -1,17 +1,15 @@
 """Exact solving, beside QuantEcon's DiscreteDP and mdpsolver; and `bellmark solve` on tables."""
 
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import duckdb
 import numpy as np
 
-from benchmarks.harness import PEERS, ROOT, row, timed
+from benchmarks.harness import PEERS, ROOT, cost_of, row, timed
 from benchmarks.peers.models import build
 
 PEER_METHODS = [
@@ -84,14 +82,7 @@ def write_table(path, rows, seed):
 
 
 def cost_of_solving(path):
-    """The seconds and peak megabytes of the whole process."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "bellmark", "solve", path, "--gamma", "0.99", "--json"], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1e3
+    return cost_of("solve", path, "--gamma", 0.99)
 
 
 def tables():

@@ -58,6 +58,17 @@ def bellmark(*words):
     return timed([sys.executable, "-m", "bellmark", *words, "--json"])
 
 
+def cost_of(*words):
+    """The seconds and peak megabytes of a whole command."""
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "bellmark", *map(str, words), "--json"], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - began, usage.ru_maxrss / 1e3
+
+
 def peer(script, *words, limit=None):
     return timed([PEERS / "bin/python", ROOT / "benchmarks/peers" / script, *words], limit, PEER_ENVIRONMENT)
 

@@ -8,6 +8,9 @@ from bellmark.core.version import VERSION
 
 if TYPE_CHECKING:
     from bellmark.api import Interrupted, evaluate, load, train
+    from bellmark.bandits.judging import evaluate_log
+    from bellmark.bandits.serving import Bandit
+    from bellmark.bandits.simulation import simulate_bandits
     from bellmark.classic.algorithms import *  # noqa: F403
     from bellmark.deep.dqn_settings import DQN, DeepTD
     from bellmark.deep.policy_settings import A2C, DDPG, PPO, SAC, TD3, Reinforce
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from bellmark.mdp.solving import solve
     from bellmark.planning import plan
     from bellmark.playing import arena, game, player
+    from bellmark.reports.regret import plot_regret
     from bellmark.reports.solution_pictures import draw
     from bellmark.runs.agents import Agent
     from bellmark.runs.evaluation import Evaluation
@@ -33,6 +37,7 @@ __all__ = [
     "SAC",
     "TD3",
     "Agent",
+    "Bandit",
     "BellmarkError",
     "DeepTD",
     "Episodes",
@@ -46,11 +51,14 @@ __all__ = [
     "arena",
     "draw",
     "evaluate",
+    "evaluate_log",
     "game",
     "load",
     "objectives",
     "plan",
     "player",
+    "plot_regret",
+    "simulate_bandits",
     "solve",
     "train",
 ]
@@ -59,6 +67,10 @@ _MODULE_OF = {
     "Episodes": "envs.recorded",
     **dict.fromkeys(("arena", "game", "player"), "playing"),
     "plan": "planning",
+    "Bandit": "bandits.serving",
+    "evaluate_log": "bandits.judging",
+    "simulate_bandits": "bandits.simulation",
+    "plot_regret": "reports.regret",
     "objectives": "judging",
     "Agent": "runs.agents",
     "Evaluation": "runs.evaluation",

@@ -120,7 +120,7 @@ def evaluate(
     """
     settings = EvaluationSettings(episodes=episodes, seed=seed, protocol=protocol, max_steps=max_steps)
     if isinstance(agent, str | os.PathLike):
-        agent = [load(run) for run in seed_folders(user_path(agent))] or load(agent)
+        agent = [load_agent(run) for run in seed_folders(user_path(agent))] or load_agent(agent)
     agents: Any = agent if isinstance(agent, Sequence) else [agent]
     results = [_evaluate(one, env, env_args, settings) for one in agents]
     played = [result for result in results if result is not None]
@@ -140,6 +140,6 @@ def _evaluate(
     return evaluation.evaluate(agent, agent.interface.open(env, arguments), settings)
 
 
-def load(path: PathLike, network: Any = None, features: Any = None) -> Agent:
-    """Opens an agent file, or a run folder's. An agent with a network or features of your own needs them again."""
-    return load_agent(path, features if network is None else network)
+def load(path: PathLike, network: Any = None, features: Any = None) -> Any:
+    """Opens an agent's or bandit's file, or a run folder's. A network or features of your own are needed again."""
+    return load_agent(path, features if network is None else network, or_bandit=True)

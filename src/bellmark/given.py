@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from bellmark.bandits.storing import is_bandit
 from bellmark.core import user_code
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
@@ -11,7 +12,6 @@ from bellmark.core.fingerprints import data_digest, digest
 from bellmark.core.settings import Settings
 from bellmark.core.user_code import UserCode
 from bellmark.registry import make_agent
-from bellmark.runs.agents import Agent
 from bellmark.runs.folder import agent_path, names_an_agent
 
 
@@ -27,9 +27,15 @@ def open_given(typed: Settings) -> dict[str, UserCode]:
     return given
 
 
-def load_agent(path: Any, code: Any = None) -> Agent:
+def load_agent(path: Any, code: Any = None, *, or_bandit: bool = False) -> Any:
     file = agent_path(user_path(path))
     record = AgentRecord.read(file)
+    if is_bandit(record):
+        if not or_bandit:
+            raise BellmarkError(f"{file} holds a bandit. Judge it with: bellmark bandit evaluate LOG --policy {file}")
+        from bellmark.bandits.serving import Bandit
+
+        return Bandit.load(file)
     with reading(file):
         try:
             return make_agent(record, None if code is None else user_code.resolve(code))

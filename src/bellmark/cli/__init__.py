@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from bellmark.cli import agents, catalogue, games, solve, train
+from bellmark.cli import agents, bandit, catalogue, games, solve, train
 from bellmark.cli.output import complain
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
@@ -31,6 +31,7 @@ def build(arguments: Sequence[str]) -> App:
     app.command(solve.solve)
     app.command(games.arena)
     app.command(games.play)
+    app.command(bandit.build())
     app.command(catalogue.list_everything, name="list")
     app.command(catalogue.check)
     return app

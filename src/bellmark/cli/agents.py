@@ -29,12 +29,13 @@ def evaluate(
     """Score an agent on fresh episodes, or the agents of several seeds."""
     from bellmark import api
     from bellmark.core.files import user_path
+    from bellmark.given import load_agent
     from bellmark.runs.folder import seed_folders
 
     with stdout_kept_clear(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=api.CapWarning)  # It is part of the answer below.
-        agents = [api.load(folder, network) for folder in seed_folders(user_path(run))]
-        agent = agents[0] if agents else api.load(run, network)
+        agents = [load_agent(folder, network) for folder in seed_folders(user_path(run))]
+        agent = agents[0] if agents else load_agent(run, network)
         result = api.evaluate(
             agents or agent, env, env_args=parse_env_args(env_args), **(settings.typed() if settings else {})
         )
@@ -86,11 +87,11 @@ def watch(
     as_json: Json = False,
 ) -> None:
     """Watch an agent play, in a window or as a GIF or MP4."""
-    from bellmark import api
+    from bellmark.given import load_agent
     from bellmark.reports import clips
 
     with stdout_kept_clear():
-        agent = api.load(run, network)
+        agent = load_agent(run, network)
         if hasattr(agent, "trained_on"):
             raise BellmarkError("This agent plays a board game. Use bellmark play, or arena with --out for records.")
         with clips.perform(agent, env, parse_env_args(env_args), episodes, seed, max_steps) as performance:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import gymnasium as gym
 
+from bellmark.bandits.settings import RULES
 from bellmark.cli.flags import Env, EnvArgs, Json, parse_env_args
 from bellmark.cli.output import answer, complain, stdout_kept_clear
 from bellmark.envs.worlds import WORLDS
@@ -22,6 +23,7 @@ def list_everything(*, as_json: Json = False) -> None:
         for name, entry in ALGORITHMS.items()
     }
     worlds = {name: summary for name, (summary, *_) in WORLDS.items()}
+    rules = {name: rule.summary for name, rule in RULES.items()}
     ids = [spec.id for spec in gym.registry.values() if str(spec.entry_point).startswith("gymnasium.")]
     games = [spec.id for spec in gym.registry.values() if spec.namespace == "ALE"]
 
@@ -36,9 +38,18 @@ def list_everything(*, as_json: Json = False) -> None:
 
     answer(
         as_json,
-        {"algorithms": algorithms, "worlds": worlds, "gymnasium": ids, "atari": games, "games": GAMES},
+        {
+            "algorithms": algorithms,
+            "worlds": worlds,
+            "gymnasium": ids,
+            "atari": games,
+            "games": GAMES,
+            "bandits": rules,
+        },
         "Algorithms",
         *(line for title, names in GROUPS.items() for line in (f"  {title}", *map(described, names))),
+        "\nBandit rules",
+        *(f"  {name}: {summary}" for name, summary in rules.items()),
         "\nbellmark's worlds",
         *(f"  {name}: {summary}" for name, summary in worlds.items()),
         "\nGymnasium (some need the box2d or mujoco extra)",

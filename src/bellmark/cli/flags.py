@@ -1,6 +1,7 @@
 """The flags that several commands share."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -23,6 +24,23 @@ OwnCode = Annotated[
     Parameter(name=["--network", "--features"], help="The network or features that it was trained with, if your own."),
 ]
 RunOrFile = Annotated[str, Parameter(help="A run folder or an agent file.")]
+
+
+@Parameter(name="*")
+@dataclass
+class Reading:
+    columns: Annotated[
+        list[str] | None, Parameter(name="--column", help="OURS=YOURS, such as reward=profit. Repeatable.")
+    ] = None
+    sheet: Annotated[str | None, Parameter(help="The workbook's sheet, if several hold such a table.")] = None
+    encoding: Annotated[str | None, Parameter(help="The table's text encoding. Detected unless given.")] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, Parameter(help="The decimal mark, if the numbers can be read both ways.")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        values = vars(self) | {"columns": parse_pairs(self.columns, "--column")}
+        return {name: value for name, value in values.items() if value}
 
 
 def parse_pairs(pairs: list[str] | None, flag: str) -> dict[str, str]:

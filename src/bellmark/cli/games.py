@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from bellmark.cli.flags import EnvArgs, Json, parse_env_args
-from bellmark.cli.output import answer, stdout_kept_clear
+from bellmark.cli.output import aligned, answer, stdout_kept_clear
 from bellmark.matches.settings import MatchSettings
 from bellmark.search.settings import SearchSettings
 
@@ -62,12 +62,11 @@ def describe(standings: "Standings") -> list[str]:
         tallies = [standings.tally(place, side) for side in (None, 0, 1)]
         interval = f" ({rating.low:+.0f} to {rating.high:+.0f})" if rating.high > rating.low else ""
         rows.append((name, f"{tallies[0]['score']:.1%}", *map(shown, tallies), f"{rating.elo:+.0f}{interval}"))  # type: ignore[arg-type]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     forfeits = [f"Forfeit: {game.forfeit}." for game in standings.games if game.forfeit]
     return [
         f"{len(standings.games):,} games of {standings.game.name}: {standings.distinct_games:,} distinct, "
         f"{len(forfeits):,} forfeited.",
-        *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+        *aligned(rows),
         *list(dict.fromkeys(forfeits))[:FORFEITS_SHOWN],
     ]
 

@@ -40,7 +40,7 @@ def main() -> None:
         chosen = file or playing.shipped_agent(game)
         assert chosen is not None
         with reading(chosen):
-            player = load_agent(chosen).plain_player(game, max(100, TREE_BYTES // tree_bytes(game, 2)))  # type: ignore[attr-defined]
+            player = load_agent(chosen).plain_player(game, max(100, TREE_BYTES // tree_bytes(game, 2)))
             player.choose(game.start(), 0.05)  # Start-up counts against the match's clock, and not the first move's.
         return player
 

@@ -3,11 +3,11 @@
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from bellmark.cli.flags import EnvArgs, Json, parse_env_args, parse_pairs
+from bellmark.cli.flags import EnvArgs, Json, Reading, parse_env_args
 from bellmark.cli.output import answer, stdout_kept_clear, waiting
 from bellmark.core.errors import BellmarkError, Notice
 from bellmark.core.files import user_path
@@ -25,14 +25,7 @@ def solve(
     out: Annotated[Path | None, Parameter(help="Save the values and policy as .csv, .tsv, .xlsx or .json.")] = None,
     plot: Annotated[Path | None, Parameter(help="Draw the solution in a .png, .svg or .pdf.")] = None,
     sweeps: Annotated[str | None, Parameter(help="Also draw the values after these sweeps, such as 1,2,3,10.")] = None,
-    columns: Annotated[
-        list[str] | None, Parameter(name="--column", help="OURS=YOURS, such as next_state=goes_to. Repeatable.")
-    ] = None,
-    sheet: Annotated[str | None, Parameter(help="The workbook's sheet, if several hold such a table.")] = None,
-    encoding: Annotated[str | None, Parameter(help="The table's text encoding. Detected unless given.")] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, Parameter(help="The decimal mark, if the numbers can be read both ways.")
-    ] = None,
+    reading: Reading | None = None,
     env_args: EnvArgs = None,
     as_json: Json = False,
 ) -> None:
@@ -53,12 +46,10 @@ def solve(
         from bellmark.reports import figures, solution_pictures
 
         figures.check_suffix(plot)
-    reading = {"columns": parse_pairs(columns, "--column"), "sheet": sheet, "encoding": encoding, "decimal": decimal}
+    given = (reading or Reading()).given()
     # Notices are part of the answer below.
     with stdout_kept_clear(), warnings.catch_warnings(action="ignore", category=Notice), waiting("Solving"):
-        mdp = solving.open_model(
-            _learned_model(model) or model, parse_env_args(env_args), **{k: v for k, v in reading.items() if v}
-        )
+        mdp = solving.open_model(_learned_model(model) or model, parse_env_args(env_args), **given)
         solution = solving.solve(mdp, policy=policy, **settings.typed())
         if out is not None:
             solution.save(out)

@@ -38,7 +38,10 @@ def scalars(**types: type) -> np.ndarray:
 
 
 def native(
-    function: Callable[..., Any], *examples: Any, on_compile: Callable[[], None] = lambda: None
+    function: Callable[..., Any],
+    *examples: Any,
+    on_compile: Callable[[], None] = lambda: None,
+    frees_threads: bool = False,
 ) -> Callable[..., Any]:
     """`function` as machine code, for arguments of just the types of `examples`.
 
@@ -46,7 +49,7 @@ def native(
     """
     signature = tuple(map(numba.typeof, examples))
     with on_first_compilation(on_compile):
-        return _dispatcher(function, signature).compile(signature)
+        return _dispatcher(function, signature, frees_threads).compile(signature)
 
 
 def on_first_compilation(call: Callable[[], None]) -> AbstractContextManager[object]:
@@ -55,14 +58,14 @@ def on_first_compilation(call: Callable[[], None]) -> AbstractContextManager[obj
 
 
 @functools.cache
-def _dispatcher(function: FunctionType, signature: tuple[Any, ...]) -> Any:
+def _dispatcher(function: FunctionType, signature: tuple[Any, ...], frees_threads: bool) -> Any:
     # Numba's cache watches one file, and processes that add to one entry at once can mix up its signatures. So each
     # version of the sources, each closure and each signature gets a name of its own.
     parts = sorted(_called(function, set()), key=lambda part: (part.__module__, part.__qualname__))
     sources = [(part.__qualname__, _source_digest(part.__module__)) for part in parts]
     copy = FunctionType(function.__code__, function.__globals__, function.__name__, None, function.__closure__)
-    copy.__qualname__ = f"{function.__name__}_{digest(repr((sources, signature)).encode())}"
-    return numba.njit(cache=True, **OPTIONS)(copy)
+    copy.__qualname__ = f"{function.__name__}_{digest(repr((sources, signature, frees_threads)).encode())}"
+    return numba.njit(cache=True, nogil=frees_threads, **OPTIONS)(copy)
 
 
 def _called(function: Any, found: set[Any]) -> set[Any]:

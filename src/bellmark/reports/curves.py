@@ -10,8 +10,8 @@ from matplotlib.ticker import EngFormatter
 
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import reading
+from bellmark.core.intervals import half_interval
 from bellmark.reports import figures
-from bellmark.runs.evaluation import half_interval
 from bellmark.runs.folder import read_settings, seed_folders
 from bellmark.runs.metrics import Line, read_metrics
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError, Notice
+from bellmark.core.intervals import half_interval
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs.atari_scores import human_normalised, published_scores
 from bellmark.envs.atari_settings import NO_OPS, find_protocol
@@ -26,13 +27,6 @@ PARALLEL_EMULATORS = 8
 
 class CapWarning(Notice):
     """Some episodes were cut short."""
-
-
-def half_interval(deviation: Any, count: Any) -> Any:
-    """Half the width of Student's 95% interval for a mean."""
-    from scipy.special import stdtrit
-
-    return stdtrit(np.maximum(count - 1, 1), 0.975) * deviation / np.sqrt(np.maximum(count, 1))
 
 
 @dataclass(frozen=True)

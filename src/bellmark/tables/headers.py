@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bellmark.core.errors import BellmarkError, some_names, unknown_name
 
@@ -23,6 +23,8 @@ class Wanted:
     required: Sequence[str]
     mapped: Mapping[str, str]
     can_map: bool = True
+    # Further columns that the user asked for: a name of ours for each, and its heading.
+    extras: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in self.mapped.keys() - self.synonyms.keys():
@@ -33,16 +35,21 @@ class Wanted:
         cells, plains = [cell.strip() for cell in cells], [plain(cell) for cell in cells]
         found = {
             name: _places(cells, heading.strip()) or _places(plains, plain(heading) or heading)
-            for name, heading in self.mapped.items()
+            for name, heading in {**self.mapped, **self.extras}.items()
         }
-        taken = {place for places in found.values() for place in places}
+        taken = {
+            place
+            for name, places in found.items()
+            for place in places
+            if name in self.mapped or plains[place] not in self.synonyms
+        }
         free = ["" if place in taken else heading for place, heading in enumerate(plains)]
         # In a header that uses our own names, a column such as "source" is just another column.
         ours = sum(plain(name) in free for name in self.required) >= 2
         for name in self.synonyms.keys() - self.mapped.keys():
             like = [place for place, heading in enumerate(free) if heading in self.synonyms[name]]
             found[name] = (ours and _places(free, plain(name))) or like
-        return {name: found[name] for name in self.synonyms if found[name]}
+        return {name: found[name] for name in (*self.synonyms, *self.extras) if found[name]}
 
     def search(self, rows: Iterable[Sequence[str]]) -> tuple[tuple[bool, int, int], int]:
         """The likeliest header's score, which is first whether it is complete, and its index."""
@@ -58,21 +65,26 @@ class Wanted:
 
     def places(self, source: str, header: Sequence[str]) -> dict[str, int]:
         found = self.candidates(header)
-        for name in (*self.mapped, *self.required):
+        for name in (*self.mapped, *self.required, *self.extras):
             if name not in found:
                 raise self.lacks(source, header, name)
         for name, places in found.items():
             if len(places) > 1:
+                can_pick = self.can_map and name in self.synonyms and header[places[0]] != header[places[1]]
+                mend = f", or pick one with --column {name}=HEADING" * can_pick
                 raise BellmarkError(
-                    f"In {source}, columns {places[0] + 1} and {places[1] + 1} could both be the {name}. Rename one."
+                    f"In {source}, columns {places[0] + 1} and {places[1] + 1} could both be the "
+                    f"{self.extras.get(name, name)}. Rename one{mend}."
                 )
+            if name in self.extras and (same := [ours for ours in self.required if found[ours] == places]):
+                raise BellmarkError(f"In {source}, {self.extras[name]!r} is the {same[0]} itself. Name another column.")
         return {name: places[0] for name, places in found.items()}
 
     def lacks(self, source: str, header: Sequence[str], name: str) -> BellmarkError:
         headings = [cell.strip() for cell in header if cell.strip()]
         has = f"Its columns are {some_names(headings, len(headings), 12)}." if headings else "It is empty."
-        if name in self.mapped:
-            return BellmarkError(f"{source} has no column {self.mapped[name]!r}. {has}")
+        if (heading := {**self.mapped, **self.extras}.get(name)) is not None:
+            return BellmarkError(f"{source} has no column {heading!r}. {has}")
         mapping = f', or map it with --column {name}=HEADING (columns={{"{name}": "HEADING"}} in Python)'
         mend = f" Name it in the header{mapping * self.can_map}." if headings else ""
         return BellmarkError(f"{source} has no {name} column. {has}{mend}")

@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,11 +29,12 @@ def open_table(
     required: Sequence[str],
     settings: TableSettings | None,
     context: Sequence[str] = (),
+    extras: Mapping[str, str] | None = None,
 ) -> Iterator["Table"]:
     """A message about a row quotes its `context` columns. `settings` is None where the user can give none."""
     import duckdb
 
-    wanted = Wanted(synonyms, required, settings.columns if settings else {}, can_map=settings is not None)
+    wanted = Wanted(synonyms, required, settings.columns if settings else {}, settings is not None, extras or {})
     settings = settings or TableSettings()
     try:
         with tempfile.TemporaryDirectory() as scratch:
@@ -106,7 +107,7 @@ class Table:
         """The names in these columns, by first appearance in one after the other; and each column as their indices."""
         for column in columns:
             if blank is None and (row := self._first(f'"{column}" is null')) is not None:
-                raise self.fault(row, f"the {column} is blank")
+                raise self.fault(row, f"the {self._label(column)} is blank")
         firsts = " union all ".join(
             f"select coalesce(\"{column}\", '') as name, rowid + {place * self._count} as seen from cells"
             for place, column in enumerate(columns)
@@ -148,7 +149,8 @@ class Table:
         for place, row in np.argwhere(~np.isfinite(values) & wanted)[:1]:
             cell = self._cell(columns[place], row)
             raise self.fault(
-                row, f"the {columns[place]} {'is blank' if cell is None else f'{cell!r:.60} is not a number'}"
+                row,
+                f"the {self._label(columns[place])} {'is blank' if cell is None else f'{cell!r:.60} is not a number'}",
             )
         if only_point.any() != only_comma.any():
             return list(point if only_point.any() else comma)
@@ -157,10 +159,27 @@ class Table:
             if "," in cell or self._source.continental or only_comma.any():
                 raise self.fault(
                     row,
-                    f"the {columns[place]} {cell!r} could be {point[place, row]:g} or {comma[place, row]:g}. Say which "
-                    "is the decimal mark, with --decimal . or --decimal ,",
+                    f"the {self._label(columns[place])} {cell!r} could be {point[place, row]:g} or "
+                    f"{comma[place, row]:g}. Say which is the decimal mark, with --decimal . or --decimal ,",
                 )
         return list(values)
+
+    def is_mostly_numbers(self, column: str, gaps: Collection[str]) -> bool:
+        """By a sample of its cells, leaving out those that are one of `gaps` in lower case."""
+        cells = f"""(select {undecorated(f'"{column}"')} as cell from cells
+            where rowid % {self._count // 1_000 + 1} = 0 and not list_contains(?, lower("{column}")))"""
+        readable = f"coalesce({typed_number('cell', '.')}, {typed_number('cell', ',')}) is not null"
+        (share,) = self._database.execute(f"select avg(({readable})::int) from {cells}", [list(gaps)]).fetchone()
+        return share is not None and share > 0.5
+
+    def respell(self, column: str, words: Mapping[str, str | None]) -> None:
+        """Replaces each cell that is one of `words` in lower case."""
+        place = f'list_position($1, lower("{column}"))'
+        self._database.execute(
+            f"""update cells set "{column}" = $2[{place}]
+            where case when "{column}" >= '0' and "{column}" < ':' then false else {place} > 0 end""",
+            [list(words), list(words.values())],
+        )
 
     def place(self, rows: np.ndarray) -> str:
         """The file and its lines, for these of the table's rows."""
@@ -185,6 +204,9 @@ class Table:
 
     def lacks(self, column: str) -> BellmarkError:
         return self._wanted.lacks(self._name, self.header, column)
+
+    def _label(self, column: str) -> str:
+        return self._wanted.extras.get(column, column)
 
     def _first(self, condition: str) -> int | None:
         return self._database.execute(f"select min(rowid) from cells where {condition}").fetchone()[0]

@@ -2,12 +2,15 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import replacing
+from bellmark.tables.reader import BLANKS
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".json")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -29,7 +32,7 @@ def write(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
     texts = [column for column in columns.values() if isinstance(column[0], str)]
     # Excel takes a file for UTF-8 only if it has a byte-order mark, which trips some scripts.
     encoding = "utf-8" if all(all(map(str.isascii, column)) for column in texts) else "utf-8-sig"
-    cells = [map(_defused, column) if isinstance(column[0], str) else column for column in columns.values()]
+    cells = [map(defused, column) if isinstance(column[0], str) else column for column in columns.values()]
     with replacing(path) as partial, partial.open("w", encoding=encoding, errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerow(columns)
@@ -38,15 +41,24 @@ def write(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
 
 def as_typed(name: str, find: Callable[[str], int]) -> int:
     """Looks up a name from a table that `write` may have made."""
-    if name.startswith("'") and _defused(name[1:]) == name:
-        try:
-            return find(name[1:])
-        except BellmarkError:
-            pass
+    with suppress(BellmarkError):
+        return find(undefused(name))
     return find(name)
 
 
-def _defused(text: str) -> str:
+def as_read(text: str) -> str:
+    """What the reader makes of a cell that was written with this text."""
+    if text.isascii() and text.isalnum():
+        return text
+    text = unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text).strip(BLANKS))
+    return undefused(re.sub(r'^"(.+)"$', r"\1", text))
+
+
+def undefused(text: str) -> str:
+    return text[1:] if text.startswith("'") and defused(text[1:]) == text else text
+
+
+def defused(text: str) -> str:
     return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) and not SIGNED_NUMBERS.fullmatch(text) else text
 
 

@@ -1,0 +1,89 @@
+"""What a policy would have earned: inverse propensity scoring, its self-normalised form, and doubly robust."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bellmark.bandits import reward_model
+from bellmark.bandits.features import Features
+from bellmark.bandits.log import Array, Log
+from bellmark.bandits.logger_model import LoggerModel
+from bellmark.bandits.targets import Target
+from bellmark.core.intervals import half_interval
+
+# An outcome with up to this many rows' chance could have gone unseen: the rule of three.
+UNSEEN = 3.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The mean reward of a choice, with its 95% interval."""
+
+    value: float
+    interval: tuple[float, float]
+
+
+@dataclass
+class LogEvaluation:
+    # By name: ips, snips and dr, and for a learning policy replay.
+    estimates: dict[str, Estimate]
+    effective_sample_size: float
+    rows: int
+    # The logger's own mean reward.
+    logged: Estimate
+    propensities_estimated: bool
+    # How many steps a learning policy took.
+    replayed: int | None = None
+    notices: list[str] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Estimate:
+        return self.estimates[name]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Weights(NamedTuple):
+    values: Array
+    effective_size: float
+
+    @classmethod
+    def of(cls, target_chances: Array, propensities: Array) -> "Weights":
+        values = target_chances / propensities
+        squares = values @ values
+        return cls(values, float(values.sum() ** 2 / squares) if squares else 0.0)
+
+
+def estimate(
+    log: Log, target: Target, weights: Weights, features: Features, model: LoggerModel | None, rng: np.random.Generator
+) -> dict[str, Estimate]:
+    of_shown, of_target = reward_model.cross_fitted(log, features, target, rng)
+    weighted, mean_weight = weights.values * log.rewards, weights.values.mean()
+    corrections = weights.values * (log.rewards - of_shown)
+    ips, snips = weighted.mean(), weighted.mean() / mean_weight
+    values = {"ips": ips, "snips": snips, "dr": of_target.mean() + corrections.mean()}
+    # Each estimate errs by the mean of its terms, less their expectation.
+    terms: Any = [weighted, (weighted - snips * weights.values) / mean_weight, corrections]
+    if model is not None:
+        terms = np.array(terms)
+        terms -= model.explained(terms)
+    terms[2] += of_target
+    span = log.rewards.min(), log.rewards.max()
+    return {
+        name: _with_interval(value, part, weights.effective_size, span)
+        for (name, value), part in zip(values.items(), terms, strict=True)
+    }
+
+
+def plain_mean(rewards: Array, log: Log) -> Estimate:
+    return _with_interval(rewards.mean(), rewards, len(rewards), (log.rewards.min(), log.rewards.max()))
+
+
+def _with_interval(value: float, terms: Array, size: float, span: tuple[float, float]) -> Estimate:
+    """Student's, with as much freedom as the effective rows give, and room for a reward that they happened to miss."""
+    error = terms.std() / math.sqrt(max(len(terms) - 1, 1))
+    half, unseen = float(half_interval(error * math.sqrt(size), size)), min(UNSEEN / size, 1.0)
+    low, high = (value + (end - value) * unseen for end in span)
+    return Estimate(float(value), (float(min(value - half, low)), float(max(value + half, high))))
