@@ -3,9 +3,11 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.stats
 import xlsxwriter
 
 import bellmark as bm
+from bellmark.core.intervals import half_interval
 from bellmark.tables.writer import write
 
 pytestmark = pytest.mark.filterwarnings("ignore::bellmark.Notice")
@@ -170,12 +172,11 @@ def test_a_log_as_people_save_it_gives_the_clean_result(tmp_path):
         for arm, reward, chance, heat, shop, _ in zip(*log.values(), strict=True)
     ]
     header = ["Action", "Clicked", "Propensity score", "Heat (°C)", "Shop"]
-    lines = [
-        f" {arm};{'Yes' if won else 'no'};{100 * chance:.2f} %;{'n/a' if np.isnan(heat) else f'{heat:.1f}'};{shop}".replace(
-            ".", ","
-        )
+    typed = "\r\n".join(
+        f" {arm};{'Yes' if won else 'no'};{100 * chance:.2f} %;{heat:.1f};{shop}"
         for arm, won, chance, heat, shop in rows
-    ]
+    )
+    lines = [typed.replace(".", ",").replace("nan", "n/a")]
     (tmp_path / "log.csv").write_bytes("\r\n".join(["March", "", ";".join(header), *lines, ";;;;"]).encode("utf-16"))
     with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
         sheet = book.add_worksheet()
@@ -196,8 +197,25 @@ def test_a_slip_among_numbers_is_named_unless_they_are_categories(command, tmp_p
 
 
 def test_a_fixed_policy_needs_neither_torch_nor_numba(tmp_path):
-    path = saved(confounded(0), tmp_path / "log.csv")
-    script = f"import sys, bellmark; bellmark.evaluate_log({str(path)!r}, 'uniform'); print({{'torch', 'numba'}} & set(sys.modules))"
+    saved(confounded(0), tmp_path / "log.csv")
+    script = (
+        "import sys, bellmark as bm; bm.evaluate_log('log.csv', 'uniform'); print({'torch', 'numba'} & {*sys.modules})"
+    )
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "set()\n"
     )
+
+
+def test_a_group_that_chance_left_without_a_rare_pick_is_no_reason_to_refuse():
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        chances = np.where(rng.random(2_000) < 0.6, 0.02, 0.9)
+        is_first = rng.random(2_000) < chances
+        log = {"arm": np.where(is_first, "a", "b"), "propensity": np.where(is_first, chances, 1 - chances)}
+        log |= {"reward": np.ones(2_000), "land": rng.choice(list("pqrstuvw"), 2_000)}
+        assert bm.evaluate_log(log, "arm:a", context=["land"])["snips"].value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("count", [2, 30, 5_999, 6_000, 10**7])
+def test_an_interval_is_students_for_any_count(count):
+    assert half_interval(count**0.5, count) == pytest.approx(scipy.stats.t.ppf(0.975, count - 1), abs=1e-7)

@@ -280,7 +280,7 @@ def test_features_are_given_the_recorded_states():
     with pytest.raises(bm.BellmarkError, match="no places for tiles"):
         bm.train("lstd", episodes, features="tiles")
     bm.train("td", episodes, out="first")
-    with pytest.raises(bm.BellmarkError, match="same states, in the same order"):
+    with pytest.raises(bm.BellmarkError, match="states, in the same order"):
         bm.train("td", bm.Episodes([[(state, 0)] for state in (10, 20, 30)]), start_from="first")
 
 

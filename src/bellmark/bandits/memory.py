@@ -10,15 +10,37 @@ from bellmark.core.native import jitted
 Array = np.ndarray
 
 
+class Knobs(NamedTuple):
+    """A rule's settings. They are passed by value, so that a loop keeps them in registers."""
+
+    rule: int
+    horizon: int
+    floor: float
+    epsilon: float
+    decay: float
+    initial_value: float
+    initial_count: float
+    temperature: float
+    alpha: float
+    baseline: float
+    confidence: float
+    noise: float
+    ridge: float
+    low: float
+    span: float
+    prior_successes: float
+    prior_failures: float
+    discount: float
+
+
 class Memory(NamedTuple):
     """With k arms, d features of context, and a window of w rewards."""
 
-    # The rule's settings, as `knobs[0].name`.
-    knobs: Array
+    knobs: Knobs
     stream: Array
     # (1,): how many rewards it has ever had.
     seen: Array
-    # (k,) each
+    # (k,) each. An untried arm's mean is the initial value.
     offered: Array
     counts: Array
     means: Array
@@ -34,6 +56,8 @@ class Memory(NamedTuple):
     window_arms: Array
     window_rewards: Array
     window_contexts: Array
+    # (k,): 1 / sqrt(counts), which is most of UCB's work if it is not kept.
+    roots: Array
     # A planning rule's precomputed values.
     plan: Array
     # Room to work in: (k,) four times, and (d,).
@@ -44,17 +68,17 @@ class Memory(NamedTuple):
     room: Array
 
     def learned(self) -> dict[str, Array]:
-        by_arm = ("counts", "means", "variances", "preferences", "centres", "covariances", "factors", "ridges")
+        by_arm = ("counts", "roots", "means", "variances", "preferences", "centres", "covariances", "factors", "ridges")
         names = ("seen", *by_arm, "window_arms", "window_rewards", "window_contexts")
         return {name: getattr(self, name) for name in names}
 
 
 @jitted
 def remember(memory: Memory, arm: int, reward: float, context: Array) -> None:
-    knobs = memory.knobs[0]
+    knobs = memory.knobs
     if knobs.discount < 1:
         for other in range(len(memory.counts)):
-            memory.counts[other] *= knobs.discount
+            set_count(memory, other, memory.counts[other] * knobs.discount)
     size = len(memory.window_arms)
     if size > 0:
         _slide(memory, memory.seen[0] % size, arm, reward, context)
@@ -88,7 +112,7 @@ def _count(memory: Memory, arm: int, reward: float, context: Array, weight: floa
         _forget_arm(memory, arm)
         return
     share, surprise, size = weight / count, reward - memory.means[arm], len(context)
-    memory.counts[arm] = count
+    set_count(memory, arm, count)
     memory.means[arm] += share * surprise
     memory.variances[arm] = (1 - share) * (memory.variances[arm] + share * surprise * surprise)
     if size > 0:
@@ -100,12 +124,18 @@ def _count(memory: Memory, arm: int, reward: float, context: Array, weight: floa
             for column in range(min(row + 1, size)):
                 moved = memory.covariances[arm, row, column] + step * memory.room[column]
                 memory.covariances[arm, row, column] = (1 - share) * moved
-        memory.ridges[arm] = memory.knobs[0].ridge / count
+        memory.ridges[arm] = memory.knobs.ridge / count
+
+
+@jitted
+def set_count(memory: Memory, arm: int, count: float) -> None:
+    memory.counts[arm], memory.roots[arm] = count, math.sqrt(1 / count)
 
 
 @jitted
 def _forget_arm(memory: Memory, arm: int) -> None:
-    memory.counts[arm] = memory.means[arm] = memory.variances[arm] = 0.0
+    set_count(memory, arm, 0.0)
+    memory.means[arm], memory.variances[arm] = memory.knobs.initial_value, 0.0
     for column in range(memory.centres.shape[1]):
         memory.centres[arm, column] = 0.0
         for row in range(memory.covariances.shape[1]):
@@ -122,6 +152,8 @@ def forget(memory: Memory) -> None:
 
 @jitted
 def total_count(memory: Memory) -> float:
+    if memory.knobs.discount == 1 and len(memory.window_arms) == 0:
+        return float(memory.seen[0])
     total = 0.0
     for arm in range(len(memory.counts)):
         total += memory.counts[arm]
@@ -158,7 +190,7 @@ def predict(memory: Memory, context: Array) -> None:
             leverage += memory.room[row] ** 2 if pivot > 0 or abs(rest) <= 1e-9 * max(abs(context[row]), 1) else np.inf
             estimate += memory.factors[arm, size, row] * memory.room[row]
         memory.estimates[arm], memory.widths[arm] = estimate, math.sqrt(leverage / memory.counts[arm])
-    noise = memory.knobs[0].noise if memory.knobs[0].noise > 0 else _noise(memory)
+    noise = memory.knobs.noise if memory.knobs.noise > 0 else _noise(memory)
     for arm in range(len(memory.counts)):
         memory.widths[arm] *= noise if memory.widths[arm] < np.inf else 1.0
 

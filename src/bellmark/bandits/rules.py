@@ -1,26 +1,29 @@
 """Every bandit rule, once: simulation, live use and replay all call `choose` and `learn`."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from bellmark.bandits import information
 from bellmark.bandits.information import gittins_index, plan_row
-from bellmark.bandits.memory import Array, Memory, mean_reward, predict, remember, total_count
+from bellmark.bandits.memory import Array, Knobs, Memory, mean_reward, predict, remember, total_count
 from bellmark.bandits.settings import BanditSettings
 from bellmark.core import machine
 from bellmark.core.draws import beta, normal, pick, uniform
-from bellmark.core.native import jitted, scalars
-from bellmark.exploration.rules import epsilon_greedy, epsilon_greedy_action, softmax, upper_confidence
+from bellmark.core.native import jitted
+from bellmark.exploration.rules import epsilon_greedy, epsilon_greedy_action, softmax
 
-# Up to PLANNED, a rule is epsilon-greedy on one score for each arm.
-MEANS, DECAYING, KL_UCB, GAUSSIAN_UCB, GITTINS, PLANNED, THOMPSON, GAUSSIAN_THOMPSON, SOFTMAX, GRADIENT, UCB = range(11)
+# From OPTIMISTIC on, a rule is greedy on a score of its own; from THOMPSON on, that score is a draw.
+MEANS, DECAYING, SOFTMAX, GRADIENT, OPTIMISTIC, UCB, GAUSSIAN_UCB, KL_UCB, GITTINS, PLANNED = range(10)
+THOMPSON, GAUSSIAN_THOMPSON = 10, 11
 CODES = {
-    **dict.fromkeys(("greedy", "epsilon-greedy", "optimistic"), MEANS),
+    **dict.fromkeys(("greedy", "epsilon-greedy"), MEANS),
     **dict.fromkeys(("ucb", "ucb1"), UCB),
     **dict.fromkeys(("gaussian-ucb", "linucb"), GAUSSIAN_UCB),
     **dict.fromkeys(("gaussian-thompson", "linear-thompson"), GAUSSIAN_THOMPSON),
     "epsilon-decay": DECAYING,
+    "optimistic": OPTIMISTIC,
     "softmax": SOFTMAX,
     "gradient": GRADIENT,
     "kl-ucb": KL_UCB,
@@ -35,24 +38,29 @@ def new_memory(settings: BanditSettings, offered: Array, features: int, stream: 
     need = 8 * (2 * arms * (features + 1) * features + window * (features + 2))
     machine.require_memory(need, "This bandit", "Use fewer arms or features, or a shorter window.")
     copied = ("floor", "temperature", "alpha", "baseline", "ridge", "low", "prior_successes", "prior_failures")
-    values = {name: getattr(settings, name) for name in (*copied, "discount", "horizon")} | {
+    values = {name: getattr(settings, name) for name in (*copied, "initial_count", "discount", "horizon")} | {
         "rule": CODES[settings.rule],
         "epsilon": settings.epsilon * (settings.rule == "epsilon-greedy"),
         "decay": settings.rate * int(offered.sum()) / settings.gap**2,
         "initial_value": float(optimistic) if settings.initial_value is None else settings.initial_value,
-        "initial_count": float(settings.initial_count * optimistic),
         "confidence": math.sqrt(2) * (settings.high - settings.low) if settings.rule == "ucb1" else settings.confidence,
         "noise": settings.noise or 0.0,
         "span": settings.high - settings.low,
     }
-    knobs = scalars(**{name: int if name in ("rule", "horizon") else float for name in values})
-    knobs[0] = tuple(values.values())
+    knobs = Knobs(*(kind(values[name]) for name, kind in Knobs.__annotations__.items()))
     squares = (arms, features + 1, features)
     shapes = {"centres": (arms, features), "covariances": squares, "factors": squares, "room": (features,)}
     shapes |= {"window_rewards": (window,), "window_contexts": (window, features)}
-    given = {"knobs": knobs, "stream": stream, "offered": offered, "plan": information.plan(settings, offered.sum())}
+    given: dict[str, Any] = {
+        "knobs": knobs,
+        "stream": stream,
+        "offered": offered,
+        "plan": information.plan(settings, offered.sum()),
+    }
     given |= {"seen": np.zeros(1, np.int64), "window_arms": np.zeros(window, np.int64)}
-    return Memory(*(given[name] if name in given else np.zeros(shapes.get(name, arms)) for name in Memory._fields))
+    given |= {"means": np.full(arms, knobs.initial_value), "roots": np.full(arms, np.inf)}
+    given |= {name: np.zeros(shapes.get(name, arms)) for name in Memory._fields if name not in given}
+    return Memory(**given)
 
 
 @jitted
@@ -62,28 +70,26 @@ def choose(memory: Memory, context: Array, draws: int) -> int:
     Thompson's are the shares of that many posterior draws that each arm wins. Choosing from those shares is still
     exactly Thompson sampling, and makes the propensity exact where an integral would be needed.
     """
-    knobs, offered, chances, scores = memory.knobs[0], memory.offered, memory.chances, memory.scores
+    knobs, offered, chances, scores = memory.knobs, memory.offered, memory.chances, memory.scores
     rule, epsilon = knobs.rule, knobs.epsilon
     if rule == DECAYING:
         epsilon = min(1.0, knobs.decay / (total_count(memory) + 1))
     elif rule == GAUSSIAN_UCB or rule == GAUSSIAN_THOMPSON:  # noqa: SIM109 - A tuple is slower in Numba.
         predict(memory, context)
-    if rule == UCB:
-        upper_confidence(memory.means, offered, memory.counts, knobs.confidence, chances)
+    if rule == SOFTMAX:
+        softmax(memory.means, offered, knobs.temperature, chances)
     elif rule == GRADIENT:
         softmax(memory.preferences, offered, 1.0, chances)
     else:
-        rounds = max(draws, 1) if PLANNED < rule < SOFTMAX else 1
+        rounds, values = max(draws, 1) if rule >= THOMPSON else 1, scores if rule >= OPTIMISTIC else memory.means
         for done in range(rounds):
-            _score(memory, rule)
-            if rule == SOFTMAX:
-                softmax(scores, offered, knobs.temperature, chances)
-            elif draws == 0:
-                return epsilon_greedy_action(scores, offered, _either(epsilon, knobs.floor), memory.stream, chances)
-            else:
-                epsilon_greedy(scores, offered, epsilon, scores)
-                for arm in range(len(chances)):
-                    chances[arm] = (chances[arm] if done else 0.0) + scores[arm] / rounds
+            if rule >= OPTIMISTIC:
+                _score(memory, rule)
+            if draws == 0:
+                return epsilon_greedy_action(values, offered, _either(epsilon, knobs.floor), memory.stream, chances)
+            epsilon_greedy(values, offered, epsilon, scores)
+            for arm in range(len(chances)):
+                chances[arm] = (chances[arm] if done else 0.0) + scores[arm] / rounds
     if knobs.floor > 0:
         options = 0
         for arm in range(len(chances)):
@@ -96,7 +102,7 @@ def choose(memory: Memory, context: Array, draws: int) -> int:
 @jitted
 def learn(memory: Memory, arm: int, reward: float, context: Array) -> None:
     remember(memory, arm, reward, context)
-    knobs = memory.knobs[0]
+    knobs = memory.knobs
     if knobs.rule == GRADIENT and memory.offered[arm]:
         softmax(memory.preferences, memory.offered, 1.0, memory.scores)
         step = knobs.alpha * (reward - knobs.baseline * mean_reward(memory))
@@ -111,14 +117,16 @@ def _either(first: float, second: float) -> float:
 
 @jitted
 def _score(memory: Memory, rule: int) -> None:
-    knobs, counts, means, scores = memory.knobs[0], memory.counts, memory.means, memory.scores
-    if rule <= DECAYING or rule == SOFTMAX:
-        start, weight = knobs.initial_value, knobs.initial_count
+    knobs, counts, means, scores = memory.knobs, memory.counts, memory.means, memory.scores
+    if rule == OPTIMISTIC:
         for arm in range(len(scores)):
-            scores[arm] = means[arm] if counts[arm] > 0 else start
-        if weight > 0:
-            for arm in range(len(scores)):
-                scores[arm] += (start - scores[arm]) * weight / (weight + counts[arm])
+            share = knobs.initial_count / (knobs.initial_count + counts[arm])
+            scores[arm] = means[arm] + share * (knobs.initial_value - means[arm])
+    elif rule == UCB:
+        # Never 0, so that an untried arm's bound is infinite.
+        reach = max(knobs.confidence * math.sqrt(math.log(max(total_count(memory), 1.0))), 1e-300)
+        for arm in range(len(scores)):
+            scores[arm] = means[arm] + reach * memory.roots[arm]
     elif rule == GAUSSIAN_UCB or rule == GAUSSIAN_THOMPSON:  # noqa: SIM109
         for arm in range(len(scores)):
             errors, width = knobs.confidence if rule == GAUSSIAN_UCB else normal(memory.stream), memory.widths[arm]

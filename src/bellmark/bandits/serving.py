@@ -1,5 +1,6 @@
 """A bandit for a live product: named arms, late rewards, threads, a log and a file."""
 
+import copy
 import os
 import secrets
 import threading
@@ -195,7 +196,7 @@ class Bandit:
     def frozen(self) -> tuple[list[Arm], Layout | None, Memory]:
         """A copy of all that its choices depend on."""
         with self._lock:
-            return self._names, self._layout, Memory(*(part.copy() for part in self._memory))
+            return self._names, self._layout, copy.deepcopy(self._memory)
 
     def _row(self, choice: Any, reward: Any, context: Any, propensity: Any) -> tuple[Any, float, Any, Context]:
         read = None

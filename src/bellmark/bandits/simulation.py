@@ -9,12 +9,12 @@ import numpy as np
 
 from bellmark.bandits.arms import Arms, World, begin, move, pull
 from bellmark.bandits.memory import Array, Memory, forget
-from bellmark.bandits.rules import choose, learn, new_memory
+from bellmark.bandits.rules import MEANS, UCB, choose, learn, new_memory
 from bellmark.bandits.settings import LARGEST, BanditSettings, SimulationSettings, parse_rule
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
 from bellmark.core.intervals import half_interval
-from bellmark.core.native import native
+from bellmark.core.native import jitted, native
 from bellmark.core.seeding import generator
 
 POINTS = 100
@@ -137,6 +137,18 @@ def _run(rule: BanditSettings, arms: Arms, streams: Array, steps: Array) -> Regr
 
 
 def _play(memory: Memory, world: World, streams: Array, steps: Array, regrets: Array, bests: Array) -> None:
+    # The same call each time. Knowing the condition, the compiler strips each copy of all that it does not need.
+    is_plain = len(memory.room) == 0 and len(world.context) == 0 and len(memory.window_arms) == 0
+    if is_plain and memory.knobs.rule == MEANS:  # noqa: SIM114
+        _play_runs(memory, world, streams, steps, regrets, bests)
+    elif is_plain and memory.knobs.rule == UCB:
+        _play_runs(memory, world, streams, steps, regrets, bests)
+    else:
+        _play_runs(memory, world, streams, steps, regrets, bests)
+
+
+@jitted
+def _play_runs(memory: Memory, world: World, streams: Array, steps: Array, regrets: Array, bests: Array) -> None:
     context, moves = world.context[: len(memory.room)], world.drift > 0 or len(world.context) > 0
     for run in range(len(streams)):
         world.stream[0], world.reward_stream[0], memory.stream[0] = streams[run, 0], streams[run, 1], streams[run, 2]

@@ -41,7 +41,7 @@ def restore(record: AgentRecord, memory: "Memory") -> bool:
     is_seeded = "stream" in record.tensors
     for name, part in (memory.learned() | ({"stream": memory.stream} if is_seeded else {})).items():
         stored = record.tensors[name]
-        if (stored.shape, stored.dtype) != (part.shape, part.dtype) or not np.isfinite(stored).all():
+        if (stored.shape, stored.dtype) != (part.shape, part.dtype) or np.isnan(stored).any():
             raise ValueError(f"{name} does not fit its arms and context")
         part[...] = stored
     arms = memory.window_arms

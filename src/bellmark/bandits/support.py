@@ -41,6 +41,8 @@ def check_weights(log: Log, propensities: Array, target: Target, weights: Array,
         wanted = target.totals(levels.codes, count, arms)
         # A row's typical weight, which sets how far chance can move the sum.
         typical = np.divide(squared, found, out=np.tile(1 / rarest, (count, 1)), where=found > 0)
+        # Chance alone often leaves a group without any of the arm's few heavy rows.
+        typical = np.maximum(typical, squared.sum(0) / np.maximum(found.sum(0), 1e-300))
         is_short = wanted - found > np.maximum(SURPRISING * np.sqrt(wanted * typical), TOLERATED * wanted)
         if is_short.any():
             missing = is_short * (wanted - found) ** 2 / np.maximum(wanted, 1)

@@ -50,12 +50,13 @@ def epsilon_greedy_action(values: Array, legal: Array, epsilon: float, stream: A
         while not legal[action]:
             action = below(stream, len(values))
         return action
-    best, choice, tied = -np.inf, -1, False
+    best, second, choice = -np.inf, -np.inf, 0
     for action in range(len(values)):
         value = values[action] if legal[action] else -np.inf
-        tied = (tied & (value < best)) | (value == best)
+        lower = value if value < best else best
+        second = lower if lower > second else second
         choice, best = action if value > best else choice, value if value > best else best
-    if tied or choice < 0:
+    if second == best:
         epsilon_greedy(values, legal, 0.0, room)
         return pick(room, uniform(stream))
     return choice

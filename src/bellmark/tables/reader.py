@@ -220,7 +220,9 @@ class Table:
 
 
 def _trimmed(cell: str) -> str:
-    return f"nullif(nfc_normalize(trim({cell}, '{BLANKS}')), '')"
+    """Trimming is most of the time of reading, so plain ASCII with nothing to trim is let through."""
+    is_clean = f"{cell} >= '!' and strlen({cell}) = length({cell}) and ({cell})[-1] >= '!'"
+    return f"case when {is_clean} then {cell} else nullif(nfc_normalize(trim({cell}, '{BLANKS}')), '') end"
 
 
 def _malformed(path: Path, source: formats.Source, error: Exception) -> BellmarkError:
