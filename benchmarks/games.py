@@ -13,7 +13,7 @@ import torch
 import bellmark as bm
 from bellmark.alphazero.agent import GameAgent
 from bellmark.alphazero.network import Inference, Network
-from bellmark.alphazero.self_play import SelfPlay
+from bellmark.alphazero.self_play import Searcher, SelfPlay
 from bellmark.core.agent_file import AgentRecord
 from benchmarks.harness import bellmark, peer, row, trained
 
@@ -163,14 +163,16 @@ def selfplay():
     for seed in SEEDS:
         for precision in ("bfloat16", "float32"):
             torch.manual_seed(seed)
-            games = SelfPlay(
-                game, settings, Inference(Network(game, settings), precision == "bfloat16").evaluator, seed
-            )
-            games.move(settings.simulations)
+            evaluator = Inference(Network(game, settings), precision == "bfloat16").evaluator
+            searcher = Searcher(game, settings, evaluator, settings.games, seed)
+            games = SelfPlay(game, settings, searcher, seed)
+            games.think(settings.simulations)
+            games.move()
             began, done = time.perf_counter(), 0
             for _ in range(moves):
-                games.move(settings.simulations)
-                done += np.maximum(games.forest.arrays.sizes["done"] - 1, 0).sum()  # A proof ends a search early.
+                games.think(settings.simulations)
+                games.move()
+                done += np.maximum(searcher.forest.arrays.sizes["done"] - 1, 0).sum()  # A proof ends a search early.
             rates[f"bellmark, {precision}"].append(done / (time.perf_counter() - began))
             shape = settings.games, settings.simulations, settings.channels, settings.blocks, moves // 4
             rates[f"mctx, {precision}"].append(peer("mctx_self_play.py", precision, seed, *shape)["rate"])

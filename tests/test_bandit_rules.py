@@ -103,7 +103,7 @@ def test_every_rule_beats_chance_and_repeats_on_any_number_of_cores(rule):
     size = {"steps": 20 if rule == "bayes-optimal" else 300, "runs": 200}
     result = bm.simulate_bandits([rule, "epsilon-greedy:1"], **arms, **size)
     assert result[rule].mean < 0.6 * result["epsilon-greedy:1"].mean
-    with machine.shared_with(64):
+    with machine.limited_to(1):
         assert np.array_equal(bm.simulate_bandits(rule, **arms, **size)[rule].totals, result[rule].totals)
 
 

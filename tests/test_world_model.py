@@ -6,7 +6,7 @@ from probes import weights
 
 import bellmark as bm
 from bellmark.deep.inputs import Inputs
-from bellmark.deep.replay_learner import Transitions
+from bellmark.deep.sampler import Transitions
 from bellmark.deep.world_model import WorldModel
 from bellmark.envs.codecs import ObservationCodec
 

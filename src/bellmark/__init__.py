@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bellmark.deep.dqn_settings import DQN, DeepTD
     from bellmark.deep.policy_settings import A2C, DDPG, PPO, SAC, TD3, Reinforce
     from bellmark.envs.recorded import Episodes
+    from bellmark.experimenting import compare, sweep, tune
     from bellmark.judging import objectives
     from bellmark.mdp.chains import MarkovChain, MarkovRewardProcess
     from bellmark.mdp.model import MDP
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from bellmark.mdp.solving import solve
     from bellmark.planning import plan
     from bellmark.playing import arena, game, player
+    from bellmark.reports.export import export
     from bellmark.reports.regret import plot_regret
     from bellmark.reports.solution_pictures import draw
     from bellmark.runs.agents import Agent
@@ -49,9 +51,11 @@ __all__ = [
     "Reinforce",
     "Solution",
     "arena",
+    "compare",
     "draw",
     "evaluate",
     "evaluate_log",
+    "export",
     "game",
     "load",
     "objectives",
@@ -60,13 +64,17 @@ __all__ = [
     "plot_regret",
     "simulate_bandits",
     "solve",
+    "sweep",
     "train",
+    "tune",
 ]
 
 _MODULE_OF = {
     "Episodes": "envs.recorded",
     **dict.fromkeys(("arena", "game", "player"), "playing"),
     "plan": "planning",
+    **dict.fromkeys(("compare", "sweep", "tune"), "experimenting"),
+    "export": "reports.export",
     "Bandit": "bandits.serving",
     "evaluate_log": "bandits.judging",
     "simulate_bandits": "bandits.simulation",

@@ -14,6 +14,7 @@ from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import user_path
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.given import load_agent, open_given
+from bellmark.preset_files import unfolded
 from bellmark.registry import find_algorithm, make_agent
 from bellmark.runs import evaluation
 from bellmark.runs.agents import Agent
@@ -45,7 +46,7 @@ def train(
     seed: int = 0,
     seeds: int | None = None,
     out: PathLike | None = None,
-    preset: str | None = None,
+    preset: PathLike | None = None,
     env_args: Mapping[str, Any] | None = None,
     network: Any = None,
     start_from: PathLike | None = None,
@@ -63,13 +64,13 @@ def train(
         seed: Fixes everything random in the run.
         seeds: Make this many runs in parallel, with seeds from 0, in `out/seed-0` and so on.
         out: The run folder. Repeating the call continues its run. Without one, nothing is saved.
-        preset: Where unset settings come from; by default, the one that suits the environment's spaces.
+        preset: Where unset settings come from, by name or as a .toml file; by default, the one that suits the env.
         env_args: Keyword arguments for making the environment.
         network: Your own network: a class, a function or "file.py:Name", called as `Name(shape, outputs)`.
         start_from: A run or agent file whose weights a new run starts from.
-        device: Where the network runs.
+        device: Where the network runs: cpu, cuda, or auto for CUDA if it is there.
         progress: Whether to show progress; by default, only in a terminal or notebook.
-        settings: The algorithm's settings, and `checkpoint_seconds`, `discard_checkpoint` or `tensorboard`.
+        settings: The algorithm's settings, and `checkpoint_seconds`, `discard_checkpoint`, `tensorboard` or `ray`.
     """
     started = time.monotonic()
     if isinstance(algorithm, str):
@@ -86,22 +87,28 @@ def train(
         algorithm.updated(**settings),
         env,
         Budget(steps=steps, episodes=episodes, minutes=minutes, until=until),
-        RunOptions(seed=seed, seeds=seeds, preset=preset, device=device, **options),
+        RunOptions(seed=seed, seeds=seeds, preset=None if preset is None else str(preset), device=device, **options),
         dict(env_args or {}),
         network,
         None if start_from is None else user_path(start_from),
         None if out is None else user_path(out),
     )
+    request = unfolded(request)
     with Display(progress) as display:
         group = seed_runs.run(request, display, started)
     code = open_given(request.typed).get("features") if network is None else user_code.resolve(network)
     agents = [make_agent(sitting.outcome.agent, code) for sitting in group.sittings]
     trained = agents if seeds is not None else agents[0]
-    if group.signal == signal.SIGINT:
-        raise Interrupted(trained)
-    if group.signal is not None:
-        signal.raise_signal(group.signal)  # The run is saved; now the signal does what it would have done.
+    pass_on(group.signal, Interrupted(trained))
     return trained
+
+
+def pass_on(held: int | None, interrupt: KeyboardInterrupt) -> None:
+    """All is saved, so a signal that was held may now do what it would have done."""
+    if held == signal.SIGINT:
+        raise interrupt
+    if held is not None:
+        signal.raise_signal(held)
 
 
 def evaluate(
@@ -122,22 +129,13 @@ def evaluate(
     if isinstance(agent, str | os.PathLike):
         agent = [load_agent(run) for run in seed_folders(user_path(agent))] or load_agent(agent)
     agents: Any = agent if isinstance(agent, Sequence) else [agent]
-    results = [_evaluate(one, env, env_args, settings) for one in agents]
-    played = [result for result in results if result is not None]
+    played = [evaluation.of_any(one, env, env_args, settings) for one in agents]
     if not played:
         raise BellmarkError("There is no agent to evaluate in an empty list.")
     result = Evaluation.of_seeds(played) if isinstance(agent, Sequence) else played[0]
     if result.cap_notice:
         warnings.warn(result.cap_notice, CapWarning, stacklevel=2)
     return result
-
-
-def _evaluate(
-    agent: Any, env: Any, arguments: Mapping[str, Any] | None, settings: EvaluationSettings
-) -> Evaluation | None:
-    if hasattr(agent, "trained_on"):
-        return agent.evaluate(agent.open(env, arguments), settings)
-    return evaluation.evaluate(agent, agent.interface.open(env, arguments), settings)
 
 
 def load(path: PathLike, network: Any = None, features: Any = None) -> Any:

@@ -77,7 +77,7 @@ def pick(setup: "Setup") -> Pick:
         if source.actions.unbounded:
             return Pick("ppo", f"the actions are continuous, and action[{source.actions.unbounded[0]}] lacks a bound")
         return _for_ranges(source)
-    return _for_choices(source, needs_network=setup.network is not None or setup.device != "cpu")
+    return _for_choices(source, needs_network=setup.network is not None or setup.device not in ("cpu", "auto"))
 
 
 def _for_ranges(source: "EnvSource") -> Pick:

@@ -140,7 +140,7 @@ def _answer(helper: Popen[bytes]) -> Share:
 
 def _work(job: Job, setup: Setup, display: Display, stopped: Callable[[], bool], started: float) -> Share:
     share, request = Share(), job.request
-    with machine.shared_with(job.processes):
+    with machine.limited_to(machine.cores() // job.processes):
         for seed in range(job.seeds):
             if stopped() or (job.claims / STOP).exists():
                 break

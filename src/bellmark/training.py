@@ -18,7 +18,7 @@ from bellmark.runs import folder as run_folder
 from bellmark.runs.budget import Budget
 from bellmark.runs.driver import Driver
 from bellmark.runs.options import RunOptions
-from bellmark.runs.plan import Plan, Setup
+from bellmark.runs.plan import Plan, Setup, Spreading
 from bellmark.runs.progress import Display
 from bellmark.runs.run_files import Outcome, RunFiles
 from bellmark.runs.selection import Selection
@@ -36,6 +36,11 @@ class Request:
     out: Path | None = None
     # Whether a run without `out` gets a folder named after it, or none.
     default_out: bool = False
+    # How much of the budget to use for now. Schedules still run over the whole.
+    share: float = 1.0
+
+    def budget_under(self, default: Budget) -> Budget:
+        return (default if self.budget.is_empty else self.budget).times(self.share)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ def prepare(request: Request, notify: Notify) -> Setup:
         if request.out is None and not request.default_out:
             raise BellmarkError("TensorBoard's files go in the run folder, so tensorboard needs out.")
         import_extra("tensorboard", "tensorboard")
+    if options.ray is not None and request.typed.algorithm != "alphazero":
+        raise BellmarkError("Only alphazero spreads one run over Ray. For many runs, give --ray to sweep or tune.")
     return Setup(
         find_algorithm(request.typed.algorithm).part("source")(request.env, request.env_args),
         options.seed,
@@ -60,6 +67,7 @@ def prepare(request: Request, notify: Notify) -> Setup:
         None if request.network is None else user_code.resolve(request.network),
         None if request.start_from is None else AgentRecord.read(run_folder.agent_path(request.start_from)),
         open_given(request.typed),
+        None if options.ray is None else Spreading(options.ray, request.env, request.env_args),
     )
 
 
@@ -78,7 +86,7 @@ def run(request: Request, display: Display, started: float, setup: Setup | None 
         else:
             plan = algorithm.part("plan")(request.typed, options.preset, request.budget, setup)
         algorithm = find_algorithm(plan.settings.algorithm)
-        budget = plan.default_budget if request.budget.is_empty else request.budget
+        budget = request.budget_under(plan.default_budget)
         if budget.until is not None:
             plan.settings.check_until(budget.until)
         files = None if out is None else RunFiles(out, options)
@@ -94,6 +102,12 @@ def run(request: Request, display: Display, started: float, setup: Setup | None 
             run_folder.write_settings(out, identity, resolved=plan.to_json(learner.settings))
         selection = Selection(plan.settings, options.seed)
         return Sitting(Driver(learner, selection, budget, plan.horizon, files, display, started).run(), out, plan)
+
+
+def own_features(typed: AlgorithmSettings) -> Any:
+    """The user's function of the observation, as they named it."""
+    features = getattr(typed, "features", None)
+    return features if callable(features) or (isinstance(features, str) and user_code.names_a_file(features)) else None
 
 
 def identity_of(request: Request, setup: Setup) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from torch import Tensor
 from bellmark.alphazero.agent import check_trained_for
 from bellmark.alphazero.network import Inference, Network, load_weights, planes_seen
 from bellmark.alphazero.replay import Replay
-from bellmark.alphazero.self_play import SelfPlay
+from bellmark.alphazero.self_play import Searcher, SelfPlay, Thinker
 from bellmark.alphazero.settings import AlphaZero
+from bellmark.alphazero.spread import SpreadSearcher
 from bellmark.alphazero.strength import PURE_SEARCHES, Strength, against_pure_search, searcher
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
@@ -23,7 +24,8 @@ from bellmark.core.protocols import Leg, State, Trial
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.deep import execution
 from bellmark.deep.flat import FlatNetwork
-from bellmark.deep.optimisers import Moments, adam, clip_norm
+from bellmark.deep.optimisers import Moments, adam, clip_norm, tracking
+from bellmark.deep.trainee import tally
 from bellmark.exploration.schedules import linear
 from bellmark.games.game import Game
 from bellmark.runs.metrics import Line
@@ -32,7 +34,7 @@ from bellmark.runs.selection import TRAINING_PER_EVALUATION
 from bellmark.search.player import announce
 
 WARMUP_UPDATES, LARGEST_GRADIENT = 30, 2.0
-SUMS = ("updates", "policy_loss", "value_loss", "entropy", "games", "length", "first_player_score", "draws")
+LOSSES, OF_GAMES = ("policy_loss", "value_loss", "entropy"), ("length", "first_player_score", "draws")
 
 
 class Abandoned(Exception):
@@ -55,7 +57,7 @@ class AlphaZeroLearner:
         self.settings, self._setup, self._game = settings, setup, setup.source
         self._rng, self._device = generator(setup.seed, "learner"), execution.find_device(setup.device)
         self.steps = self.episodes = self._updates = 0
-        self._measure_at, self._sums = settings.evaluate_every, dict.fromkeys(SUMS, 0.0)
+        self._measure_at, self._sums = settings.evaluate_every, dict.fromkeys((*OF_GAMES, "games"), 0.0)
         self._unreported: Line = {}
         announce(self._game, setup.notify)
         with torch.random.fork_rng([]):
@@ -69,47 +71,69 @@ class AlphaZeroLearner:
         self._moments, self._earlier = Moments.for_weights(self._weights), self._weights.clone()
         self._inference, earlier = (Inference(module, settings.precision == "bfloat16") for _ in range(2))
         self._strength = Strength(self._game, self._inference, earlier, settings.rating_games)
-        self._self_play = SelfPlay(self._game, settings, self._inference.evaluator, setup.seed)
         self._replay = Replay(self._game, settings.replay_size, settings.batch_size, planes_seen(self._game, settings))
         self.rings = {"replay": self._replay.ring}
         execution.keep_freed_memory()
+        self._batch = [execution.Shared(part, self._device) for part in self._replay.batch]
+        self._rate = execution.Shared(np.zeros((), np.float32), self._device)
+        self._losses = self._weights.new_zeros(len(LOSSES) + 1)
+        tensors = self._weights, self._moments, self._rate.tensor, [part.tensor for part in self._batch], self._losses
+        mode = "compiled" if execution.has_graphs(self._device) else "eager"
+        _, (self._update,) = execution.bind([(self._step, tensors)], mode, "", self._device, setup.notify)
+        thinker: Thinker
+        if setup.cluster is None:
+            thinker = Searcher(self._game, settings, self._inference.evaluator, settings.games, setup.seed)
+        else:
+            thinker = SpreadSearcher(setup.cluster, settings, self.record, setup.seed)
+        self._self_play = SelfPlay(self._game, settings, thinker, setup.seed)
         self._resources = ExitStack()
         self._resources.enter_context(execution.threads(settings.threads or 1))
 
     def advance(self, leg: Leg) -> None:
         settings, sums = self.settings, self._sums
         self._simulations = round(linear(settings.simulations, settings.final_simulations, leg.progress))
-        for game in self._self_play.move(self._simulations):
+        self._self_play.think(self._simulations)
+        if self._setup.cluster is not None:  # This machine would only wait.
+            self._learn(leg.progress)
+        for game in self._self_play.move():
             self._replay.add(game)
             self.episodes += 1
             sums["games"], sums["length"] = sums["games"] + 1, sums["length"] + len(game.values)
             sums["first_player_score"] += (1 + game.result) / 2
             sums["draws"] += game.result == 0
         self.steps += settings.games
-        due = int(settings.reuse * self._replay.ring.end / settings.batch_size)
-        if due > self._updates and self._replay.ring.end >= settings.batch_size:
-            rate = settings.learning_rate * linear(1, settings.final_rate_share, 2 * leg.progress - 1)
-            with execution.flushing_denormals():
-                while self._updates < due:
-                    self._updates += 1
-                    self._update(rate * min(1, self._updates / WARMUP_UPDATES))
-            self._check_finite()
-            self._inference.follow(self._network.named(self._weights))
+        if self._setup.cluster is None:
+            self._learn(leg.progress)
         if 0 < self._measure_at <= self.steps and leg.progress != 0:
             self._measure()
 
-    def _update(self, rate: float) -> None:
-        self._replay.draw(self._rng, self.settings.replay_share)
-        planes, *answers = (torch.from_numpy(part).to(self._device) for part in self._replay.batch)
-        weights = self._weights.detach().requires_grad_()
+    def _learn(self, progress: float) -> None:
+        settings = self.settings
+        due = int(settings.reuse * self._replay.ring.end / settings.batch_size)
+        if due <= self._updates or self._replay.ring.end < settings.batch_size:
+            return
+        rate = settings.learning_rate * linear(1, settings.final_rate_share, 2 * progress - 1)
+        with execution.flushing_denormals():
+            while self._updates < due:
+                self._updates += 1
+                self._rate.put(rate * min(1, self._updates / WARMUP_UPDATES))
+                self._replay.draw(self._rng, settings.replay_share)
+                for part in self._batch:
+                    part.upload()
+                self._update()
+        self._check_finite()
+        self._inference.follow(self._network.named(self._weights))
+
+    def _step(self, weights: Tensor, moments: Moments, rate: Tensor, batch: list[Tensor], sums: Tensor) -> None:
+        """One update, which changes its tensors in place."""
+        (planes, *answers), online = batch, tracking(weights)
         dtype = torch.bfloat16 if self.settings.precision == "bfloat16" else torch.float32
-        logits, values = self._network(weights.to(dtype), {}, planes.to(dtype))
+        logits, values = self._network(online.to(dtype), {}, planes.to(dtype))
         policy_loss, value_loss, entropy = losses(logits, values, *answers)
-        (gradient,) = torch.autograd.grad(policy_loss + value_loss, weights)
-        self._weights.mul_(1 - rate * self.settings.weight_decay)
-        adam(self._weights, clip_norm(gradient, LARGEST_GRADIENT), self._moments, gradient.new_tensor(rate), 1e-8)
-        for name, amount in zip(SUMS, (1, policy_loss.item(), value_loss.item(), entropy.item()), strict=False):
-            self._sums[name] += amount
+        (gradient,) = torch.autograd.grad(policy_loss + value_loss, online)
+        weights.mul_(1 - rate * self.settings.weight_decay)
+        adam(weights, clip_norm(gradient, LARGEST_GRADIENT), moments, rate, 1e-8)
+        tally(sums, policy_loss, value_loss, entropy)
 
     def _measure(self) -> None:
         if self.settings.rating_games and self._updates:
@@ -137,10 +161,12 @@ class AlphaZeroLearner:
         return episodes * self._game.cells
 
     def report(self) -> Line:
-        sums, line, self._unreported = self._sums, self._unreported | {"updates": self._updates}, {}
-        self._sums = dict.fromkeys(SUMS, 0.0)
-        for count, names in (("updates", SUMS[1:4]), ("games", SUMS[5:])):
-            line |= {name: sums[name] / sums[count] for name in names if sums[count]}
+        line, self._unreported = self._unreported | {"updates": self._updates}, {}
+        of_games = [self._sums[name] for name in (*OF_GAMES, "games")]
+        for names, (*totals, count) in ((LOSSES, self._losses.tolist()), (OF_GAMES, of_games)):
+            line |= {name: total / count for name, total in zip(names, totals, strict=True) if count}
+        self._sums = dict.fromkeys(self._sums, 0.0)
+        self._losses.zero_()
         return line
 
     def conclude(self) -> Line:
@@ -188,7 +214,7 @@ class AlphaZeroLearner:
         self._resources.close()
 
     def _tensors(self) -> dict[str, Tensor]:
-        return {"weights": self._weights, "earlier": self._earlier} | self._moments._asdict()
+        return {"weights": self._weights, "earlier": self._earlier, "losses": self._losses} | self._moments._asdict()
 
     def _check_finite(self) -> None:
         if not np.isfinite(self._weights.sum().item()):

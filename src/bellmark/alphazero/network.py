@@ -1,6 +1,7 @@
 """The policy and value network. Where moves are cells it has no fixed size, so one network serves every board."""
 
 import copy
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch.nn import functional
 from bellmark.alphazero.settings import AlphaZero
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.deep.execution import has_native_bfloat16, threads
+from bellmark.deep import cuda_graphs, execution
 from bellmark.games.game import Game
 from bellmark.search.forest import Evaluator
 
@@ -28,7 +29,7 @@ class Network(nn.Module):
 
     def __init__(self, game: Game, settings: AlphaZero) -> None:
         super().__init__()
-        width, self._board = settings.channels, (game.rows, game.columns)
+        width, self._board, self.moves = settings.channels, (game.rows, game.columns), game.moves
 
         def convolution(inputs: int) -> nn.Conv2d:
             return nn.Conv2d(inputs, width, 3 if game.cells > 1 else 1, padding=int(game.cells > 1))
@@ -65,6 +66,7 @@ class Inference:
         self.network = copy.deepcopy(network).requires_grad_(False).to(self._dtype)
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = self.network.stem.weight.device
+        self._graphs: dict[int, tuple[execution.Shared, execution.Shared, Callable[[], object]]] = {}
         self.evaluator = Evaluator(self._evaluate, network.stem.in_channels)
 
     def follow(self, weights: dict[str, Tensor]) -> None:
@@ -73,11 +75,31 @@ class Inference:
 
     @torch.inference_mode()
     def _evaluate(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if execution.has_graphs(self._device):
+            return self._evaluate_by_graph(planes)
         count, batch = len(planes), torch.from_numpy(planes).to(self._device, self._dtype)
         if count > BATCH_STEP and count % BATCH_STEP:
             batch = functional.pad(batch, (0, 0, 0, 0, 0, -count % BATCH_STEP))
         logits, values = self.network(batch)
         return logits[:count].cpu().numpy(), values[:count].cpu().numpy()
+
+    def _evaluate_by_graph(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A graph has one batch size, so there is one for each power of 2."""
+        count, size = len(planes), max(BATCH_STEP, 1 << (len(planes) - 1).bit_length())
+        if size not in self._graphs:
+            shapes = (size, *planes.shape[1:]), (size, self.network.moves + 1)
+            seen, found = (execution.Shared(np.zeros(shape, np.float32), self._device) for shape in shapes)
+            self._graphs[size] = seen, found, cuda_graphs.capture(self._answer, (seen.tensor, found.tensor))
+        seen, found, replay = self._graphs[size]
+        seen.host[:count] = planes
+        seen.upload()
+        replay()
+        found.download()
+        return found.host[:count, :-1], found.host[:count, -1]
+
+    def _answer(self, planes: Tensor, found: Tensor) -> None:
+        logits, values = self.network(planes.to(self._dtype))
+        found.copy_(torch.cat([logits, values[:, None]], 1))
 
 
 def load_weights(network: Network, record: AgentRecord, assign: bool = False) -> None:
@@ -92,9 +114,14 @@ def load_weights(network: Network, record: AgentRecord, assign: bool = False) ->
     network.load_state_dict(tensors, assign=assign)
 
 
-def evaluator_of(game: Game, settings: AlphaZero, record: AgentRecord) -> Evaluator:
+def network_of(game: Game, settings: AlphaZero, record: AgentRecord) -> Network:
     with torch.random.fork_rng([]), torch.device("meta"):  # So that a damaged file cannot ask for more than it holds.
         network = Network(game, settings)
     load_weights(network, record, assign=True)
+    return network
+
+
+def evaluator_of(game: Game, settings: AlphaZero, record: AgentRecord) -> Evaluator:
+    inference = Inference(network_of(game, settings, record), execution.has_native_bfloat16("cpu"))
     # A player's batches are small, and where the cores are shared, threads that wait for each other all but stop.
-    return Inference(network, has_native_bfloat16("cpu")).evaluator._replace(searching=lambda: threads(1))
+    return inference.evaluator._replace(searching=lambda: execution.threads(1))

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bellmark.alphazero.settings import NETWORK_SETTINGS, PRESETS, AlphaZero
-from bellmark.core import machine
+from bellmark.alphazero.settings import GAMES_IN_A_TASK, NETWORK_SETTINGS, PRESETS, AlphaZero
+from bellmark.core import cluster, machine
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.deep.execution import has_native_bfloat16
 from bellmark.games.game import Game
@@ -12,6 +12,7 @@ from bellmark.runs.plan import Plan, Setup
 from bellmark.search.forest import room_for, tree_bytes
 
 DEFAULT_STEPS = 300_000
+MOST_SPREAD_GAMES = 4_096
 TREE_BYTES = REPLAY_BYTES = 1_000_000_000
 OF_ONE_SEARCH = {
     "gumbel": {"candidates", "value_scale"},
@@ -26,6 +27,9 @@ def plan(typed: AlphaZero, preset: str | None, budget: Budget, setup: Setup[Game
     if setup.network is not None:
         raise BellmarkError("alphazero has its own network, whose size channels and blocks set.")
     values = PRESETS[preset] | (_fitted(game) if preset == "quick" else {})
+    if setup.cluster is not None:
+        cores = cluster.places(cluster.connect(setup.cluster.address), {"CPU": 1})
+        values["games"] = min(MOST_SPREAD_GAMES, GAMES_IN_A_TASK * cores)
     if setup.start_from is not None:
         if setup.start_from.description["algorithm"] != typed.algorithm:
             raise BellmarkError(

@@ -1,7 +1,8 @@
 """Many games against itself, side by side, each turned into positions to learn from when it ends."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -59,14 +60,63 @@ def open_at_random(rules: Rules, state: Array, most: int, stream: Array) -> int:
     return wanted
 
 
-class SelfPlay:
-    def __init__(self, game: Game, settings: AlphaZero, evaluator: Evaluator, seed: int) -> None:
-        self._game, self._settings, self._rng = game, settings, generator(seed, "self-play")
+class Decisions(NamedTuple):
+    """For each game: the move to play, the policy and value to learn, and whose move it is."""
+
+    moves: Array
+    policies: Array
+    values: Array
+    players: Array
+
+
+class Thinker(Protocol):
+    # For the draws of native code.
+    stream: Array
+
+    def begin(self, states: Array, plies: Array, simulations: int, rng: np.random.Generator) -> Callable[[], Decisions]:
+        """Gives the function that waits for the decisions."""
+
+
+class Searcher:
+    def __init__(self, game: Game, settings: AlphaZero, evaluator: Evaluator, games: int, seed: int) -> None:
+        self._game, self._settings = game, settings
         doubt = math.nan if settings.doubt is None else settings.doubt
         search = METHODS.index(settings.search), settings.exploration, doubt, settings.look_ahead
         policy = Policy(*search, settings.candidates, settings.value_scale, settings.noise_share)
         nodes = room_for(game, settings.search, max(settings.simulations, settings.final_simulations))
-        self.forest = Forest(game, policy, evaluator, settings.games, nodes, seed)
+        self.forest = Forest(game, policy, evaluator, games, nodes, seed)
+        self.stream = self.forest.stream
+
+    def begin(self, states: Array, plies: Array, simulations: int, rng: np.random.Generator) -> Callable[[], Decisions]:
+        return lambda: self.decide(states, plies, simulations, rng)
+
+    def decide(self, states: Array, plies: Array, simulations: int, rng: np.random.Generator) -> Decisions:
+        forest, settings, noise, trees = self.forest, self._settings, self.forest.arrays.noise, np.arange(len(states))
+        forest.plant(trees, states, plies)
+        if settings.search == "gumbel":
+            noise[:] = rng.gumbel(size=noise.shape)
+        else:
+            noise[:] = rng.gamma(settings.noise_concentration / self._game.moves, size=noise.shape)
+        roots = forest.search(trees, simulations + 1)
+        policies, (games, places) = roots.improved_policy(), np.nonzero(roots.real)
+        by_move = np.zeros((len(trees), self._game.moves), np.float16)
+        by_move[games, roots.edges["move"][games, places]] = policies[games, places]
+        moves = roots.moves_at(self._choose(roots, policies, plies, rng))
+        return Decisions(moves, by_move, roots.values(policies), roots.nodes["player"])
+
+    def _choose(self, roots: Roots, policies: Array, plies: Array, rng: np.random.Generator) -> Array:
+        """Gumbel's choice is a draw from its improved policy already."""
+        if self._settings.search == "gumbel":
+            return roots.best()
+        with np.errstate(divide="ignore"):
+            drawn = (np.log(policies) / self._settings.temperature + rng.gumbel(size=policies.shape)).argmax(axis=1)
+        return np.where(plies < self._settings.sampled_moves, drawn, roots.best())
+
+
+class SelfPlay:
+    def __init__(self, game: Game, settings: AlphaZero, searcher: Thinker, seed: int) -> None:
+        self._game, self._settings, self._rng = game, settings, generator(seed, "self-play")
+        self._searcher, self._rules, self._stream = searcher, Rules.of(game), searcher.stream
         self._all, self._plies = np.arange(settings.games), np.zeros(settings.games, np.int64)
         self._states = np.tile(as_bytes(game.first_state), (settings.games, 1))
         # For each game, a row for each move so far.
@@ -79,25 +129,20 @@ class SelfPlay:
             ]
         )
         self._histories = [bytearray() for _ in self._all]
-        self._play = native(play_each, self.forest.rules, self._states, self._plies, self._plies)
-        self._open = native(open_at_random, self.forest.rules, self._states[0], 0, self.forest.stream)
+        self._play = native(play_each, self._rules, self._states, self._plies, self._plies)
+        self._open = native(open_at_random, self._rules, self._states[0], 0, self._stream)
         for place in self._all.tolist():
             self._begin(place)
 
-    def move(self, simulations: int) -> list[Finished]:
-        """Searches and plays one move in every game. Those that end are returned, and begin again."""
-        forest, settings, noise = self.forest, self._settings, self.forest.arrays.noise
-        forest.plant(self._all, self._states, self._plies)
-        if settings.search == "gumbel":
-            noise[:] = self._rng.gumbel(size=noise.shape)
-        else:
-            noise[:] = self._rng.gamma(settings.noise_concentration / self._game.moves, size=noise.shape)
-        roots = forest.search(self._all, simulations + 1)
-        policies = roots.improved_policy()
-        self._remember(roots, policies)
-        statuses = np.empty_like(self._plies)
-        self._play(forest.rules, self._states, roots.moves_at(self._choose(roots, policies)), statuses)
-        raise_any_fault(self._game, forest.rules)
+    def think(self, simulations: int) -> None:
+        self._decisions = self._searcher.begin(self._states, self._plies, simulations, self._rng)
+
+    def move(self) -> list[Finished]:
+        """After `think`, plays one move in every game. Those that end are returned, and begin again."""
+        decisions, statuses = self._decisions(), np.empty_like(self._plies)
+        self._remember(decisions)
+        self._play(self._rules, self._states, decisions.moves, statuses)
+        raise_any_fault(self._game, self._rules)
         self._plies += 1
         over = np.flatnonzero((statuses > 1) | (self._plies >= self._game.longest))
         return [
@@ -106,29 +151,18 @@ class SelfPlay:
 
     def state(self) -> State:
         histories = np.frombuffer(b"".join(self._histories), np.uint8), [len(rows) for rows in self._histories]
-        arrays = {"states": self._states, "plies": self._plies, "stream": self.forest.stream}
+        arrays = {"states": self._states, "plies": self._plies, "stream": self._stream}
         return arrays | {"histories": list(histories), "random": self._rng.bit_generator.state}
 
     def load_state(self, state: State) -> None:
-        self._states[:], self._plies[:], self.forest.stream[:] = state["states"], state["plies"], state["stream"]
+        self._states[:], self._plies[:], self._stream[:] = state["states"], state["plies"], state["stream"]
         joined, lengths = state["histories"]
         self._histories = [bytearray(rows.tobytes()) for rows in np.split(joined, np.cumsum(lengths)[:-1])]
         self._rng.bit_generator.state = state["random"]
 
-    def _choose(self, roots: Roots, policies: Array) -> Array:
-        """Gumbel's choice is a draw from its improved policy already."""
-        if self._settings.search == "gumbel":
-            return roots.best()
-        with np.errstate(divide="ignore"):
-            drawn = (np.log(policies) / self._settings.temperature + self._rng.gumbel(size=policies.shape)).argmax(
-                axis=1
-            )
-        return np.where(self._plies < self._settings.sampled_moves, drawn, roots.best())
-
-    def _remember(self, roots: Roots, policies: Array) -> None:
-        rows, (games, places) = np.zeros(len(self._all), self._row), np.nonzero(roots.real)
-        rows["policy"][games, roots.edges["move"][games, places]] = policies[games, places]
-        rows["state"], rows["value"], rows["player"] = self._states, roots.values(policies), roots.nodes["player"]
+    def _remember(self, decisions: Decisions) -> None:
+        rows = np.zeros(len(self._all), self._row)
+        rows["state"], rows["policy"], rows["value"], rows["player"] = self._states, *decisions[1:]
         for history, row in zip(self._histories, rows.view(np.uint8).reshape(len(rows), -1), strict=True):
             history += row.data
 
@@ -141,4 +175,4 @@ class SelfPlay:
     def _begin(self, place: int) -> None:
         self._states[place], self._histories[place] = as_bytes(self._game.first_state), bytearray()
         most = min(self._settings.opening_moves, self._game.longest - 1)
-        self._plies[place] = self._open(self.forest.rules, self._states[place], most, self.forest.stream)
+        self._plies[place] = self._open(self._rules, self._states[place], most, self._stream)

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from bellmark.core.errors import BellmarkError
 from bellmark.core.settings import AlgorithmSettings, Rate, Share
 
+GAMES_IN_A_TASK = 64
 Simulations = Annotated[int, Field(ge=2, le=100_000)]
 
 
@@ -24,7 +25,7 @@ class AlphaZero(AlgorithmSettings):
     """Show the network the game's own further planes, such as where a stone would extend a run."""
 
     games: Annotated[int, Field(ge=1, le=65_536)] = 128
-    """Games played side by side."""
+    """Games played side by side. With ray, 64 for each of the cluster's cores, up to 4,096, unless given."""
     search: Literal["gumbel", "puct"] = "gumbel"
     """How the root's moves share the simulations."""
     simulations: Simulations = 16

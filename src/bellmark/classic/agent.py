@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bellmark.classic import algorithms
-from bellmark.classic.coding import KINDS, Coding, baird_features
+from bellmark.classic.coding import KINDS, Axis, Coding, baird_features
 from bellmark.classic.rules.counting import model_from
 from bellmark.classic.settings import Classic, Options
 from bellmark.core.agent_file import AgentRecord
@@ -66,6 +66,10 @@ class Weighted:
 
     def estimates(self, frames: Array) -> Array:
         return self._coding.estimate(self.weights, self._coding.rows(frames[:, -1]))[0]
+
+    @property
+    def cells(self) -> list[tuple[Axis, int]]:
+        return self._coding.cells
 
     def _take_weights(self, record: AgentRecord, features: UserCode | None, columns: Callable[[], int]) -> None:
         description, weights = record.description, record.tensors["weights"]

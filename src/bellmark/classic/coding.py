@@ -87,6 +87,16 @@ class Coding:
         self._strict = [axis for axis in self.axes if axis.values and axis.column not in checked] if has_rows else []
         self._estimate: Callable[..., None] | None = None
 
+    @property
+    def cells(self) -> list[tuple[Axis, int]]:
+        """For a table, each number with the range that is cut and its count of cells. For other features, nothing."""
+        laid_out = self.features
+        if laid_out.kind not in (features.TABLE, features.ONE_HOT):
+            return []
+        spans = zip(self.axes, laid_out.low.tolist(), laid_out.scale.tolist(), strict=True)
+        axes = [axis if axis.values else axis._replace(low=low, high=low + 1 / scale) for axis, low, scale in spans]
+        return list(zip(axes, laid_out.bins.tolist(), strict=True))
+
     def new_values(self, actions: int, slots: int) -> Values:
         size, active = self.features.size, len(self.features.lattice)
         if size * actions > MOST_WEIGHTS:

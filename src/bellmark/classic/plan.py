@@ -64,7 +64,7 @@ def _refuse_misfits(typed: Classic, setup: Setup) -> None:
         require_finite(source.action_space, name, source.name, "linear-reinforce, td-lambda-ac or sac")
     if source.vector_size is not None:
         raise BellmarkError(f"{name} learns from one environment at a time. Give one of those in {source.recipe.name}.")
-    if setup.network is not None or setup.device != "cpu":
+    if setup.network is not None or setup.device not in ("cpu", "auto"):
         raise BellmarkError(f"{name} has no network and runs on the CPU, so network and device do not apply.")
     if source.recorded is not None and (not typed.options.predicts or setup.given.keys() - {"features"}):
         raise BellmarkError(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from bellmark.cli import agents, bandit, catalogue, games, solve, train
+from bellmark.cli import agents, bandit, catalogue, experiments, games, solve, train
 from bellmark.cli.output import complain
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
@@ -28,6 +28,8 @@ def build(arguments: Sequence[str]) -> App:
     app.command(agents.evaluate, name="eval")
     app.command(agents.watch)
     app.command(agents.plot)
+    for command in (experiments.sweep, experiments.tune, experiments.compare, experiments.export):
+        app.command(command)
     app.command(solve.solve)
     app.command(games.arena)
     app.command(games.play)

@@ -73,6 +73,7 @@ def _command(settings_class: type[AlgorithmSettings]) -> Callable[..., int]:
     def train(env: Env, /, *, flags: Flags | None = None, settings: AlgorithmSettings | None = None) -> int:
         from bellmark import seeds, training
         from bellmark.cli.outcomes import report
+        from bellmark.preset_files import unfolded
         from bellmark.reports import figures
         from bellmark.runs.progress import Display
 
@@ -84,6 +85,7 @@ def _command(settings_class: type[AlgorithmSettings]) -> Callable[..., int]:
             *(parse_env_args(flags.env_args), flags.network, flags.start_from, flags.out),
             default_out=True,
         )
+        request = unfolded(request)
         with stdout_kept_clear(), Display(progress=True) as display:
             group = seeds.run(request, display, IMPORTED_AT)
         if flags.plot is not None and group.out is not None and group.signal is None:

@@ -16,21 +16,21 @@ import psutil
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
 
-_runs_at_once = ContextVar("runs_at_once", default=1)
+_allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 
 
 def cores() -> int:
     """The physical cores that this process may use, or its share of them beside other runs."""
-    return max(1, _cores() // _runs_at_once.get())
+    return _allowed.get() or _cores()
 
 
 @contextmanager
-def shared_with(runs: int) -> Iterator[None]:
-    token = _runs_at_once.set(runs)
+def limited_to(count: int) -> Iterator[None]:
+    token = _allowed.set(max(1, count))
     try:
         yield
     finally:
-        _runs_at_once.reset(token)
+        _allowed.reset(token)
 
 
 @functools.cache

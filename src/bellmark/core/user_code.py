@@ -44,14 +44,20 @@ def resolve(code: Any) -> UserCode:
     return load_reference(code) if isinstance(code, str) else UserCode(code, name_of(code), code_digest(code))
 
 
-def load_reference(reference: str) -> UserCode:
+def files_of(reference: str) -> tuple[Path, list[Path]]:
+    """The file that `file.py:Name` names, and those beside it that it imports."""
     file, _, name = reference.rpartition(":")
     if not file.lower().endswith(".py") or not name:
         raise BellmarkError(f"{reference!r} must name a file and a class or function in it, as in plant.py:Plant.")
     path = user_path(file).resolve()
     if not path.is_file():
         raise BellmarkError(f"There is no file {file}.")
-    neighbours = {file: _content(file) for file in sorted(_neighbours(path, path.parent, set()))}
+    return path, sorted(_neighbours(path, path.parent, set()))
+
+
+def load_reference(reference: str) -> UserCode:
+    (path, imported), name = files_of(reference), reference.rpartition(":")[2]
+    neighbours = {file: _content(file) for file in imported}
     names = _run_file(path, neighbours)
     if name not in names:
         defined = [key for key, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]

@@ -13,7 +13,7 @@ from torch import Tensor
 from bellmark.deep import losses, policy_losses
 from bellmark.deep.flat import FlatNetwork
 from bellmark.deep.optimisers import Descent, tracking
-from bellmark.deep.replay_learner import Transitions
+from bellmark.deep.sampler import Transitions
 from bellmark.deep.trainee import Buffers, Weights, tally
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from bellmark.deep.actor_critic_update import ActorCriticRule, Knobs, Networks
 from bellmark.deep.off_policy import OffPolicyLearner
 from bellmark.deep.policy_losses import excess
-from bellmark.deep.replay_learner import Transitions
+from bellmark.deep.sampler import Transitions
 
 # Beyond this, tanh is within 0.5% of its bound.
 SATURATED = 3.0

@@ -24,7 +24,7 @@ class Categorical:
         if len(set(counts)) > 1:
             parts = logits.split(list(counts), 1)
             logits = torch.cat([functional.pad(p, (0, max(counts) - p.shape[1]), value=IMPOSSIBLE) for p in parts], 1)
-        self.log_chances = logits.reshape(len(logits), len(counts), max(counts)).log_softmax(2)
+        self.log_chances = logits.reshape(-1, len(counts), max(counts)).log_softmax(2)
 
     def sample(self, noise: Tensor) -> Tensor:
         return (self.log_chances + noise).argmax(2).float()

@@ -10,7 +10,7 @@ from bellmark.deep import losses
 from bellmark.deep.dqn_settings import DQN
 from bellmark.deep.flat import FlatNetwork
 from bellmark.deep.optimisers import Descent, tracking
-from bellmark.deep.replay_learner import Transitions
+from bellmark.deep.sampler import Transitions
 from bellmark.deep.trainee import Buffers, Weights, tally
 
 

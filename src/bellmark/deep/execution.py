@@ -24,20 +24,22 @@ from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import replacing
 from bellmark.core.protocols import Notify
+from bellmark.deep import cuda_graphs
 
 Call = tuple[Callable[..., None], tuple[Any, ...]]
+FIRST_CAPABILITY_WITH_BFLOAT16 = 8
 
 
 class Shared:
     """A NumPy array and a tensor on the device. On the CPU they are the same memory, and nothing is copied."""
 
     def __init__(self, host: np.ndarray, device: torch.device) -> None:
-        self.host, self.tensor = host, torch.from_numpy(host).to(device)
-        self.is_remote = device.type != "cpu"
+        self.is_remote = is_remote(device)
+        self.host, self.tensor = host, torch.from_numpy(host).to(device, copy=self.is_remote)
 
     def upload(self) -> None:
-        if self.is_remote:
-            self.tensor.copy_(torch.from_numpy(self.host))
+        if self.is_remote:  # CUDA has staged memory that is not pinned by the time this returns, so it is free again.
+            self.tensor.copy_(torch.from_numpy(self.host), non_blocking=self.tensor.is_cuda)
 
     def put(self, values: Any) -> None:
         self.host[...] = values
@@ -48,7 +50,17 @@ class Shared:
             torch.from_numpy(self.host).copy_(self.tensor)
 
 
+def is_remote(device: torch.device) -> bool:
+    return device.type != "cpu"
+
+
+def has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
 def find_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
@@ -59,9 +71,12 @@ def find_device(name: str) -> torch.device:
     return device
 
 
-def has_native_bfloat16(device: str) -> bool:
+def has_native_bfloat16(name: str) -> bool:
     """Elsewhere it is emulated, and slower than float32."""
-    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    device = find_device(name)
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= FIRST_CAPABILITY_WITH_BFLOAT16
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @contextmanager
@@ -105,9 +120,13 @@ def can_compile() -> bool:
     return os.name == "posix" and shutil.which(os.environ.get("CXX", "g++")) is not None
 
 
-def bind(calls: list[Call], mode: str, key: str, notify: Notify) -> tuple[str, list[Callable[[], object]]]:
+def bind(
+    calls: list[Call], mode: str, key: str, device: torch.device, notify: Notify
+) -> tuple[str, list[Callable[[], object]]]:
     """Each call as a function of no arguments, and the mode in which they will run. "auto" never waits for a build."""
-    if mode != "eager":
+    if mode != "eager" and has_graphs(device):
+        return "compiled", [cuda_graphs.capture(*call) for call in calls]
+    if mode != "eager" and not is_remote(device):
         builds = [Build(function, arguments, key) for function, arguments in calls]
         ready = all(build.exists for build in builds)
         if ready or mode == "compiled":

@@ -76,6 +76,8 @@ class Inputs(nn.Module):
 def _channels_last_blocks(pixels: Tensor, shape: tuple[int, ...], block: int) -> Tensor:
     (batch, stack, _), (height, width, channels) = pixels.shape, shape
     runs = pixels.view(batch, stack, height // block, block, width // block, block * channels)
+    if torch.onnx.is_in_onnx_export():  # ONNX cannot see numbers as wider words.
+        return runs.permute(0, 1, 3, 5, 2, 4).flatten(1, 3)
     # Neighbouring pixels move together, so copying them as one wide word is several times faster.
     word = WORDS.get(block * channels * pixels.element_size(), pixels.dtype) if stack * block > 1 else pixels.dtype
     moved = runs.view(word).permute(0, 2, 4, 1, 3, 5).reshape(batch, height // block, width // block, -1)

@@ -198,8 +198,7 @@ class DeepLearner(ABC):
     def _bind(self, arithmetic: object, *calls: execution.Call) -> list[Callable[[], object]]:
         """The `repr` of `arithmetic` must name all the settings that the calls' results depend on."""
         key = repr((arithmetic, self._interface.observations.fields))
-        wanted = self.settings.execution if self._device.type == "cpu" else "eager"
-        mode, functions = execution.bind(list(calls), wanted, key, self._setup.notify)
+        mode, functions = execution.bind(list(calls), self.settings.execution, key, self._device, self._setup.notify)
         self.settings = self.settings.updated(execution=mode)
         return functions
 

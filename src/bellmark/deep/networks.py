@@ -51,7 +51,7 @@ def with_actions(features: Tensor, actions: int, given: Tensor | None) -> Tensor
         return torch.cat([features, given], 1)
     if not actions:
         return features
-    each = torch.eye(actions, dtype=features.dtype, device=features.device).repeat(len(features), 1)
+    each = torch.eye(actions, dtype=features.dtype, device=features.device).repeat(features.shape[0], 1)
     return torch.cat([features[:, None].expand(-1, actions, -1).flatten(0, 1), each], 1)
 
 
@@ -117,7 +117,7 @@ class UsersBody(nn.Module):
         batch = with_actions(batch, self._actions, actions)
         with users_code("Your network"), torch.autocast(frames.device.type, torch.bfloat16, enabled=bfloat16):
             outputs = self.module(batch)
-        if not isinstance(outputs, Tensor) or outputs.shape != (len(batch), self._outputs):
+        if not isinstance(outputs, Tensor) or outputs.shape != (batch.shape[0], self._outputs):
             found = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
             raise BellmarkError(
                 f"Your network must return (batch, outputs) = {len(batch), self._outputs}, not {found}."

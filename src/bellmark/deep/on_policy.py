@@ -59,8 +59,6 @@ class Rule:
     policy_loss: Callable[[Tensor, Samples, Knobs], Tensor] = field(repr=False)
     descent: Descent
     bfloat16: bool
-    # For each continuous number, the codes below and above which it is clipped.
-    limits: list[list[float]]
 
     @torch.no_grad()
     def act(
@@ -72,7 +70,10 @@ class Rule:
         out.copy_(torch.cat([actions, policy.log_probability(actions)[:, None], values[:, None]], 1))
 
     @torch.enable_grad()
-    def update(self, weights: Weights, buffers: Buffers, settings: Tensor, batch: Samples, sums: Tensor) -> None:
+    def update(
+        self, weights: Weights, buffers: Buffers, settings: Tensor, limits: Tensor | None, batch: Samples, sums: Tensor
+    ) -> None:
+        """`limits` has the codes below and above which each continuous number is clipped."""
         knobs, online = Knobs(*settings.unbind()), tracking(weights.online)
         seen = batch.observations, batch.masks, self.bfloat16
         policy, values = self.network(online, buffers, "policy_and_value", *seen, learning=True)
@@ -85,10 +86,8 @@ class Rule:
         ]
         policy_loss, value_loss, entropy, divergence = (torch.stack(each) * batch.shares).sum(1)
         loss = policy_loss + knobs.value_weight * value_loss - knobs.entropy_bonus * entropy
-        if self.limits:
-            loss = (
-                loss + policy_losses.excess(policy.mean, *torch.tensor(self.limits, device=loss.device)) @ batch.shares
-            )
+        if limits is not None:
+            loss = loss + policy_losses.excess(policy.mean, *limits.unbind()) @ batch.shares
         self.descent.step(loss, online, weights.online, weights.moments, knobs.rate)
         tally(sums, policy_loss, value_loss, entropy, divergence)
 
@@ -126,13 +125,13 @@ class OnPolicyLearner(DeepLearner):
         acting = self._seen.tensor, self._masks.tensor if mask_size else None, self._noise.tensor, self._chosen.tensor
         sums = self._tally("policy_loss", "value_loss", "entropy", "divergence")
         loss, actions = type(self).policy_loss, self._actions
-        limits = actions.limits.tolist() if isinstance(actions, Ranges) else []
-        rule = Rule(trained.network, loss, Descent.of(settings), settings.precision == "bfloat16", limits)
+        limits = sums.new_tensor(actions.limits) if isinstance(actions, Ranges) else None
+        rule = Rule(trained.network, loss, Descent.of(settings), settings.precision == "bfloat16")
         shape = [getattr(settings, name) for name in (*ARCHITECTURE, "shared_body")]
         self._act, self._update = self._bind(
             (rule, loss.__qualname__, shape, self._network.counts),
             (rule.act, (trained.weights.online, self._buffers, *acting)),
-            (rule.update, (trained.weights, self._buffers, self._knobs.tensor, Samples(*batch), sums)),
+            (rule.update, (trained.weights, self._buffers, self._knobs.tensor, limits, Samples(*batch), sums)),
         )
 
     def advance(self, leg: Leg) -> None:

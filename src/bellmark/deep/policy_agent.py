@@ -28,7 +28,7 @@ class NetworkAgent(PolicyAgent):
         super().__init__(record, joint=False)
         self.settings = SETTINGS[record.description["algorithm"]](**record.description["settings"])
         kind: Any = ActorCritic if isinstance(self.settings, OnPolicy) else ActorWithCritics
-        self._network = load_network(record, network, lambda own: kind(self.interface, self.settings, own))
+        self.network = load_network(record, network, lambda own: kind(self.interface, self.settings, own))
 
     @contextmanager
     def playing(self, seed: int) -> Iterator[None]:
@@ -40,19 +40,19 @@ class NetworkAgent(PolicyAgent):
     def _choose(self, frames: Array, masks: Array, sample: bool) -> Array:
         noise = NO_NOISE
         if sample:
-            noise = torch.from_numpy(self._network.draw_noise(self._rng, len(frames)))
+            noise = torch.from_numpy(self.network.draw_noise(self._rng, len(frames)))
             noise *= getattr(self.settings, "noise_scale", 1.0)
         return self.actions.from_rows(self._policy(frames, masks).sample(noise).numpy())
 
     @torch.inference_mode()
     def _chances(self, frames: Array, masks: Array) -> Array:
         chances = self._policy(frames, masks).log_chances.double().softmax(2).numpy()
-        return np.concatenate([chances[:, part, :count] for part, count in enumerate(self._network.counts)], axis=1)
+        return np.concatenate([chances[:, part, :count] for part, count in enumerate(self.network.counts)], axis=1)
 
     @torch.inference_mode()
     def _value(self, frames: Array) -> float:
-        network = self._network
+        network = self.network
         return network.value_offset.item() + network.reward_unit.item() * network.value(torch.from_numpy(frames)).item()
 
     def _policy(self, frames: Array, masks: Array) -> Any:
-        return self._network.policy(torch.from_numpy(frames), None if masks.all() else torch.from_numpy(masks))
+        return self.network.policy(torch.from_numpy(frames), None if masks.all() else torch.from_numpy(masks))

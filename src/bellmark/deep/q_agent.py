@@ -23,10 +23,10 @@ class QAgent(ValueAgent):
         description = record.description
         self.settings = (DeepTD if self._predicts else DQN)(**description["settings"])
         self._dqn = self.settings.as_dqn
-        self._network = load_network(
+        self.network = load_network(
             record, network, lambda own: QNetwork(self.interface, self._dqn, own, self._predicts)
         )
-        self._unit = self._network.reward_unit.item()
+        self._unit = self.network.reward_unit.item()
 
     @contextmanager
     def playing(self, seed: int) -> Iterator[None]:
@@ -36,7 +36,7 @@ class QAgent(ValueAgent):
 
     def estimates(self, frames: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
-            return self._network(torch.from_numpy(frames)).mean(2).numpy() * self._unit
+            return self.network(torch.from_numpy(frames)).mean(2).numpy() * self._unit
 
     def _legal_values(self, frames: np.ndarray, legal: np.ndarray) -> np.ndarray:
         values = self.estimates(frames)[0]

@@ -33,6 +33,6 @@ class QNetwork(nn.Module):
         self.eval()
 
     def forward(self, frames: Tensor, bfloat16: bool = False) -> Tensor:
-        outputs = self.body(self.inputs, frames, bfloat16).reshape(len(frames), -1, self._quantiles)
+        outputs = self.body(self.inputs, frames, bfloat16).reshape(frames.shape[0], -1, self._quantiles)
         estimates = dueling_estimates(outputs) if self._dueling else outputs
         return estimates + self._initial_value / self.reward_unit if self._initial_value else estimates

@@ -114,11 +114,16 @@ class Replay:
             *(self._stack, self._n_step, self._top_priority),
         )
 
-    def sample(self, batch: Batch, rng: np.random.Generator, gamma: float, importance: float) -> None:
-        """Fills `batch`, drawing one row from each equal slice of the total priority."""
-        draws = rng.random(len(batch.actions))
+    def sample(
+        self, batch: Batch, rng: np.random.Generator, gamma: float, importance: float, shown: np.ndarray | None = None
+    ) -> None:
+        """Fills `batch`, drawing one row from each equal slice of the total priority.
+
+        `shown` has a row for each place, to be stacked instead of its observation.
+        """
+        draws, rows = rng.random(len(batch.actions)), self._rows if shown is None else (shown, *self._rows[1:])
         self._drawn = _sample(
-            tuple(self._rows), self._following, self._tree, draws, tuple(batch), self._n_step, gamma, importance
+            tuple(rows), self._following, self._tree, draws, tuple(batch), self._n_step, gamma, importance
         )
 
     def outcomes_since(self, number: int) -> tuple[np.ndarray, np.ndarray]:

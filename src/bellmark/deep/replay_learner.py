@@ -1,32 +1,18 @@
 """The loop of the learners that have a replay: act, store, and learn from batches while the environments step."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from bellmark.core.protocols import Leg, State
 from bellmark.deep import execution
 from bellmark.deep.learner import DeepLearner
 from bellmark.deep.replay import Replay
+from bellmark.deep.sampler import Sampler
 from bellmark.envs.pool import Step
 
 # With `hurry`, the share of the first budget that warm-up may take.
 HURRIED_WARMUP = 0.1
-
-
-class Transitions(NamedTuple):
-    """A replay batch as tensors. The masks are None for an environment without any."""
-
-    observations: Tensor
-    masks: Tensor | None
-    actions: Tensor
-    returns: Tensor
-    discounts: Tensor
-    next_observations: Tensor
-    next_masks: Tensor | None
-    weights: Tensor
 
 
 class ReplayLearner(DeepLearner):
@@ -51,11 +37,8 @@ class ReplayLearner(DeepLearner):
             *(self._interface.stack, settings.n_step, self._actions.width),
         )
         self.rings = {"replay": self._replay.ring}
-        self._batch = self._replay.blank_batch(settings.batch_size)
-        parts = [execution.Shared(array, self._device) for array in self._batch]
-        self._batch_parts = [part for part in parts if part.is_remote]
-        tensors: list[Any] = [part.tensor if part.host.size else None for part in parts]
-        self._transitions = Transitions(*tensors)
+        self._sampler = Sampler(self._replay, settings.batch_size, self._device)
+        self._transitions = self._sampler.transitions
 
     def advance(self, leg: Leg) -> None:
         experience, self._progress = self._experience, leg.progress
@@ -82,9 +65,7 @@ class ReplayLearner(DeepLearner):
 
     def _sample(self, importance: float = 0.0) -> None:
         """Fills `_transitions`."""
-        self._replay.sample(self._batch, self._rng, self.settings.gamma, importance)
-        for part in self._batch_parts:
-            part.upload()
+        self._sampler.draw(self._rng, self.settings.gamma, importance)
 
     def state(self) -> State:
         return super().state() | {"replay": self._replay.state(), "rounds": [self._updates_due, self._warm_at]}

@@ -9,7 +9,7 @@ from torch import Tensor
 from bellmark.deep.actor_critic_update import ActorCriticRule, Knobs, Networks
 from bellmark.deep.off_policy import OffPolicyLearner
 from bellmark.deep.policy_losses import states_passed, temperature_loss
-from bellmark.deep.replay_learner import Transitions
+from bellmark.deep.sampler import Transitions
 
 
 class SACRule(ActorCriticRule):

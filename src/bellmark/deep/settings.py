@@ -75,7 +75,8 @@ class Deep(AlgorithmSettings, Checking):
     """Arithmetic in training; weights are always float32. auto takes bfloat16, where it is native, for images and
     for the wide layers of ddpg, td3 and sac."""
     execution: Literal["auto", "eager", "compiled"] = "auto"
-    """Compiled updates are several times faster for small networks. auto builds them, once, for a long run."""
+    """Compiled updates are several times faster for small networks. auto builds them, once, for a long run. On a GPU
+    they are CUDA graphs, which auto always uses."""
 
 
 class Replaying(Settings):

@@ -68,20 +68,23 @@ def settled(
     envs = source.vector_size or settings.envs
     if typed.typed().get("envs", envs) != envs:
         raise BellmarkError(f"envs is {settings.envs}, but this vector environment has {envs}.")
-    workers = settings.workers
+    workers, device = settings.workers, execution.find_device(setup.device)
     if workers is None:
-        workers = max(1, min(envs, machine.cores() // 2)) if source.game else source.suitable_workers(envs)
+        spare_cores = machine.cores() - 1 if execution.is_remote(device) else machine.cores() // 2
+        workers = max(1, min(envs, spare_cores)) if source.game else source.suitable_workers(envs)
     values: dict[str, Any] = {"envs": envs, "workers": workers, "check": is_wanted(typed.check, source)}
     if settings.threads is None:
         samples_a_step = updates_a_step * settings.batch_size
         values["threads"] = _threads(source, workers, samples_a_step) if has_images or is_wide else 1
     if settings.precision == "auto":
-        gains = ours and (has_images or (is_wide and bfloat16_if_wide))
+        gains = ours and (has_images or (is_wide and bfloat16_if_wide and not execution.is_remote(device)))
         values["precision"] = "bfloat16" if gains and execution.has_native_bfloat16(setup.device) else "float32"
     if settings.execution == "compiled" and not ours:
         raise BellmarkError("A network of your own runs eagerly, so execution cannot be compiled.")
-    if settings.execution == "auto":
-        can_compile = ours and setup.device == "cpu" and execution.can_compile()
+    if settings.execution == "auto" and ours and execution.has_graphs(device):
+        values["execution"] = "compiled"
+    elif settings.execution == "auto":
+        can_compile = ours and not execution.is_remote(device) and execution.can_compile()
         values["execution"] = _execution(horizon, updates_a_step, has_images) if can_compile else "eager"
     return settings.updated(**values)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from bellmark.deep.actor_critic_update import Knobs, Networks
 from bellmark.deep.ddpg import DDPGRule
 from bellmark.deep.off_policy import OffPolicyLearner
-from bellmark.deep.replay_learner import Transitions
+from bellmark.deep.sampler import Transitions
 
 
 class TD3Rule(DDPGRule):

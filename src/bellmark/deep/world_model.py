@@ -13,7 +13,7 @@ from bellmark.core.errors import BellmarkError
 from bellmark.deep.flat import FlatNetwork
 from bellmark.deep.inputs import Inputs
 from bellmark.deep.optimisers import Moments, adam
-from bellmark.deep.replay_learner import Transitions
+from bellmark.deep.sampler import Transitions
 
 WIDTH, LEARNING_RATE = 128, 2e-3
 # Before this many updates the model would only mislead.

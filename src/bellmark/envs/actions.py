@@ -145,9 +145,9 @@ class Ranges(Actions):
         self._space, self.width = space, math.prod(space.shape)
         if not self.width:
             raise BellmarkError(f"The action space {space} is empty.")
-        self._low, self._high = low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
-        self._is_whole = space.low.dtype.kind != "f"
-        endless = ENDLESS_WHOLE if self._is_whole else ENDLESS
+        self.low, self.high = low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
+        self.is_whole = space.low.dtype.kind != "f"
+        endless = ENDLESS_WHOLE if self.is_whole else ENDLESS
         has_low, has_high = low > -endless, high < endless
         self.unbounded = np.flatnonzero(~(has_low & has_high)).tolist()
         # (2, width): the codes beyond which each number is clipped.
@@ -155,11 +155,11 @@ class Ranges(Actions):
         least = np.where(has_low, low, np.where(has_high, high - 2, -1))
         most = np.where(has_low & has_high, high, least + 2)
         # Each whole number gets an equal share of the codes.
-        self._centre, self._reach = (least + most) / 2, (most - least + self._is_whole) / 2
+        self.centre, self.reach = (least + most) / 2, (most - least + self.is_whole) / 2
 
     def decode_all(self, codes: Array) -> Any:
-        amounts = self._centre + self._reach * codes
-        amounts = np.minimum(np.maximum(amounts.round() if self._is_whole else amounts, self._low), self._high)
+        amounts = self.centre + self.reach * codes
+        amounts = np.minimum(np.maximum(amounts.round() if self.is_whole else amounts, self.low), self.high)
         return amounts.astype(self._space.dtype).reshape(-1, *self._space.shape)
 
     def read_mask(self, mask: Any) -> Array:

@@ -50,6 +50,7 @@ class Curves:
     folder: Path
     settings: dict[str, Any]
     logs: list[list[Line]]
+    colour: Any = None
 
     @classmethod
     def read(cls, folder: Path) -> "Curves":
@@ -79,7 +80,7 @@ def plot(runs: list[Path], out: Path | None = None, metric: str | None = None, a
         metrics = _metrics(groups, metric)
         figure = figures.blank(8 if len(metrics) == 1 else 4.4 * len(metrics), 4.5 if len(metrics) == 1 else 4)
         for axes, name in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
-            _panel(axes, groups, name, against)
+            draw_panel(axes, groups, name, against)
     # Names are the user's text: a dollar sign in one must not start a formula.
     figure.suptitle(", ".join(titles), x=0.01, ha="left", parse_math=False, wrap=True)
     figures.save(figure, out)
@@ -98,17 +99,17 @@ def _metrics(groups: list[Curves], metric: str | None) -> list[str]:
     return chosen
 
 
-def _panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> None:
+def draw_panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> None:
     shown: list[tuple[Any, str]] = []
     heights = []
     for group in groups:
         series = [_series(log, against, metric) for log in group.logs]
         (x, y), half, words = series[0], None, [str(group.folder)] if len(groups) > 1 else []
         if len(series) > 1:
-            x, y, half = _band(series, metric in NOISY)
+            x, y, half = _band(series, metric in NOISY, hold=against == "seconds")
         elif metric not in (*EXACT, "rms_error"):  # A smoothed check would show values that never were.
             y, words = _smoothed(y), words or ["training"] * (metric == "return")
-        (curve,) = axes.plot(x, y, linewidth=1.8, marker="." if np.isfinite(y).sum() < 10 else "")
+        (curve,) = axes.plot(x, y, color=group.colour, linewidth=1.8, marker="." if np.isfinite(y).sum() < 10 else "")
         if half is None:
             axes.plot(*series[0], color=curve.get_color(), alpha=0.2, linewidth=1)
         else:
@@ -144,11 +145,16 @@ def _series(lines: list[Line], against: str, metric: str) -> np.ndarray:
     return np.array(points, float).reshape(-1, 2).T
 
 
-def _band(series: list[np.ndarray], smooth: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Over the stretch that every seed has logged. A line of metrics speaks for the time since the one before."""
-    last = min(x[-1] for x, _ in series)
+def _band(
+    series: list[np.ndarray], smooth: bool = False, hold: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Over the stretch that every seed has logged. A line of metrics speaks for the time since the one before.
+
+    With `hold`, it goes on until half of them have ended, and those that have keep their last value.
+    """
+    last = float((np.median if hold else np.min)([x[-1] for x, _ in series]))
     grid = np.unique(np.linspace(min(last, *(x[0] for x, _ in series)), last, BAND_POINTS))
-    sampled = [y[np.searchsorted(x, grid)] for x, y in series]
+    sampled = [y.take(np.searchsorted(x, grid), mode="clip") for x, y in series]
     values = np.ma.masked_invalid([_smoothed(y, 3 * SMOOTHING_POINTS) for y in sampled] if smooth else sampled)
     half = half_interval(values.std(axis=0, ddof=1).filled(0), values.count(axis=0))
     return grid, values.mean(axis=0).filled(np.nan), half

@@ -1,5 +1,6 @@
 """When a run stops, and how far along its schedules are."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -40,6 +41,10 @@ class Budget(Settings):
             if (value := getattr(self, name)) is not None:
                 return Budget(**{name: value})
         return None
+
+    def times(self, share: float) -> "Budget":
+        counts = {name: math.ceil(share * count) for name in ("steps", "episodes") if (count := getattr(self, name))}
+        return self if share == 1 else self.updated(**counts, minutes=self.minutes and share * self.minutes)
 
     def shares(self, totals: Totals) -> dict[str, float]:
         """How much of each budget is used."""

@@ -24,6 +24,12 @@ MANIFEST = "manifest.json"
 CHUNK_BYTES = 16_000_000
 
 
+def files_of(manifest: dict[str, Any]) -> list[str]:
+    """From the newest, which the next checkpoint will remove, to the oldest."""
+    entries = [manifest["arrays"], *(chunk for ring in manifest["rings"].values() for chunk in reversed(ring))]
+    return [Path(entry["file"]).name for entry in entries]
+
+
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -51,7 +57,7 @@ class Checkpoint:
         }
         write_json(self._manifest_path, manifest)
         self._manifest = manifest
-        self._remove_unlisted()
+        self.remove_unlisted()
 
     def state(self) -> State:
         with reading(self._manifest_path):
@@ -104,9 +110,8 @@ class Checkpoint:
             )
         return safetensors.numpy.load(content)
 
-    def _remove_unlisted(self) -> None:
-        entries = [self._manifest["arrays"], *(chunk for ring in self._manifest["rings"].values() for chunk in ring)]
-        listed = {entry["file"] for entry in entries}
+    def remove_unlisted(self) -> None:
+        listed = set(files_of(self._manifest))
         for path in self.folder.glob("*.safetensors"):
             if path.name not in listed:
                 with writing(path):

@@ -1,6 +1,6 @@
 """Playing whole episodes with a fixed agent, and what their scores say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -71,6 +71,15 @@ class Evaluation:
             f"{self.capped} of {self.episodes} episodes had not ended after {self.max_steps:,} steps and were "
             "cut short at that cap. --max-steps (max_steps= in Python) moves it."
         )
+
+
+def of_any(agent: Any, env: Any, arguments: Mapping[str, Any] | None, settings: EvaluationSettings) -> Evaluation:
+    """For an agent of an environment or of a game. Without `env`, in its own."""
+    if hasattr(agent, "trained_on"):
+        return agent.evaluate(agent.open(env, arguments), settings)
+    result = evaluate(agent, agent.interface.open(env, arguments), settings)
+    assert result is not None
+    return result
 
 
 def evaluate(

@@ -22,6 +22,7 @@ SETTINGS = "settings.json"
 AGENT = "agent.safetensors"
 LAST = "last.safetensors"
 CHECKPOINT = "checkpoint"
+SCORE = "score.json"
 
 
 def default_folder(identity: dict[str, Any]) -> Path:
@@ -93,6 +94,12 @@ def write_settings(folder: Path, identity: dict[str, Any], **resolved: Any) -> N
 @contextmanager
 def claim(folder: Path, identity: dict[str, Any]) -> Iterator[dict[str, Any] | None]:
     """Holds the folder for this process. Yields its stored settings, or None if the run is new."""
+    with locked(folder):
+        yield _stored_settings(folder, identity)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
     # The system drops this lock when its process dies, however it dies.
     lock = FileLock(folder / ".lock", timeout=0)
     with writing(folder / SETTINGS):
@@ -101,7 +108,7 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[dict[str, Any] | N
         except Timeout:
             raise BellmarkError(f"Another process is training in {folder}. Stop it, or use another --out.") from None
     try:
-        yield _stored_settings(folder, identity)
+        yield
     finally:
         lock.release()
 
@@ -115,7 +122,7 @@ def _stored_settings(folder: Path, identity: dict[str, Any]) -> dict[str, Any] |
                 raise BellmarkError(f"{folder} holds {name} but no {SETTINGS}, so it is left alone. Use another --out.")
         return None
     stored = read_settings(folder)
-    if difference := next(_differences({key: stored.get(key) for key in identity}, identity, ()), None):
+    if difference := first_difference(stored, identity):
         if not any((folder / name).exists() for name in (AGENT, LAST, f"{CHECKPOINT}/{MANIFEST}")):
             return None  # It failed before its first save, so there is nothing to protect.
         raise BellmarkError(
@@ -123,6 +130,10 @@ def _stored_settings(folder: Path, identity: dict[str, Any]) -> dict[str, Any] |
             "from this one's weights."
         )
     return stored
+
+
+def first_difference(stored: dict[str, Any], identity: dict[str, Any]) -> str | None:
+    return next(_differences({key: stored.get(key) for key in identity}, identity, ()), None)
 
 
 def _differences(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:

@@ -13,9 +13,12 @@ class RunOptions(Settings):
     seeds: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """Make this many runs in parallel, with seeds from 0, in OUT/seed-0 and so on. A larger number adds more."""
     preset: str | None = None
-    """Where unset settings come from. Unless given, the one that suits the environment's spaces."""
+    """Where unset settings come from: a name, or a .toml file as tune saves. Unless given, the
+    one that suits the environment's spaces."""
     device: str = "cpu"
-    """Where the network runs, by PyTorch's name for it."""
+    """Where the network runs: cpu, cuda, cuda:1, or auto for CUDA if it is there."""
+    ray: str | None = None
+    """alphazero: spread self-play over the Ray cluster at this address, such as 10.0.0.5:6379."""
     checkpoint_seconds: NonNegativeFloat | None = None
     """Time between checkpoints. Unless given, 100 times as long as one takes, from 2 seconds to 2 minutes."""
     discard_checkpoint: bool = False

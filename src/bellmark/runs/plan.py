@@ -18,6 +18,15 @@ Source = TypeVar("Source", default=EnvSource)
 
 
 @dataclass(frozen=True)
+class Spreading:
+    """A Ray cluster, and the game as the user named it, for its workers to make again."""
+
+    address: str
+    game: Any
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Setup(Generic[Source]):
     source: Source
     seed: int
@@ -27,6 +36,7 @@ class Setup(Generic[Source]):
     start_from: AgentRecord | None = None
     # The user's own policies and features, by the name of their setting.
     given: Mapping[str, UserCode] = field(default_factory=dict)
+    cluster: Spreading | None = None
 
 
 @dataclass(frozen=True)

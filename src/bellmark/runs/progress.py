@@ -25,6 +25,7 @@ class Display:
         watched = self._console.is_interactive or self._console.is_jupyter
         self._shown = watched if progress is None else progress
         self._bar: Progress | None = None
+        self._last: tuple[float, str] | None = None
         if self._shown and watched:
             self._bar = Progress(
                 BarColumn(bar_width=16),
@@ -84,8 +85,14 @@ class Display:
         self.show(share, "  ".join(parts))
 
     def show(self, share: float, words: str) -> None:
+        self._last = share, words
         if self._bar is not None:
             self._bar.update(self._task, completed=share, description=words, refresh=True)
         elif self._shown and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
             self._console.print(f"{share:4.0%}  {words}")
+
+    def refresh(self) -> None:
+        """Shows the last words again, so that a log is not silent through a long wait."""
+        if self._bar is None and self._last is not None:
+            self.show(*self._last)

@@ -1,0 +1,1 @@
+"""Many runs: sweeps, tuning, and what their scores say."""
