@@ -3,7 +3,7 @@ BIN := .venv/bin
 MINUTES ?= 5
 DEMO := runs/demo
 
-.PHONY: demo test bench
+.PHONY: demo test bench gpu
 
 demo: .venv/installed
 	$(BIN)/bellmark train dqn PongNoFrameskip-v4 --minutes $(MINUTES) --out $(DEMO)
@@ -21,6 +21,12 @@ test: .venv/installed
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[box2d,mujoco]'
 	$(BIN)/python -m benchmarks $(SUITES)
+
+gpu: .venv/installed
+	$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "There is no CUDA device.")'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[mujoco]'
+	$(BIN)/pytest -n 4 -m gpu
+	$(BIN)/python -m benchmarks cuda_pong cuda_rates
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
