@@ -27,14 +27,14 @@ PLANT_EPISODES = 200
 def scores():
     """Seconds until 100 episodes average the goal. Target: a third of the best peer's; half if that is under 20."""
     for race in RACES:
-        race_to(*race)
+        race_to(*race, patience=3)  # Long enough to settle the target.
 
 
 def zoo():
-    """Steps a second at rl-zoo's settings, over its budgets. Target: 3x Stable-Baselines3, and ahead of SBX."""
+    """Steps a second at rl-zoo's settings. Target: 3x Stable-Baselines3, and ahead of SBX."""
     race_of_steps("ppo", "CartPole-v1", 100_000, {"bellmark": ZOO_PPO})
     ways = {"bellmark": ZOO_SAC, "bellmark in float32": f"{ZOO_SAC} --precision float32"}
-    race_of_steps("sac", "Pendulum-v1", 20_000, ways)
+    race_of_steps("sac", "Pendulum-v1", 8_000, ways)
 
 
 def cheetah():

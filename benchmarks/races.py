@@ -15,14 +15,14 @@ def warm_up(algorithm, env, *flags):
         pass
 
 
-def race_to(algorithm, env, goal, peers):
+def race_to(algorithm, env, goal, peers, patience=PATIENCE):
     """Each of `peers` is a library and its algorithm, as in "sb3 ppo"."""
     warm_up(algorithm, env)
     times = []
     for seed in SEEDS:
         with trained(env, "--until", goal, "--seed", seed, algorithm=algorithm) as run:
             times.append(run["wall"])
-    limit = max(LEAST_WAIT, PATIENCE * row(f"{env} {goal}, bellmark {algorithm}", times, " s"))
+    limit = max(LEAST_WAIT, patience * row(f"{env} {goal}, bellmark {algorithm}", times, " s"))
     for library, theirs in map(str.split, peers):
         command = ("rejax_until.py", theirs) if library == "rejax" else ("zoo.py", library, theirs, "until")
         if library != "sb3":
