@@ -219,3 +219,79 @@ def test_a_group_that_chance_left_without_a_rare_pick_is_no_reason_to_refuse():
 @pytest.mark.parametrize("count", [2, 30, 5_999, 6_000, 10**7])
 def test_an_interval_is_students_for_any_count(count):
     assert half_interval(count**0.5, count) == pytest.approx(scipy.stats.t.ppf(0.975, count - 1), abs=1e-7)
+
+
+def leaning(seed, rows, by):
+    """Where `by` gives true, arm 1 is shown more often and every arm pays more."""
+    rng = np.random.default_rng(seed)
+    first, second = rng.integers(300, size=(2, rows))
+    is_high, contexts = by(first, second)
+    arm, reward = (rng.random(rows) < np.where(is_high, *chances) for chances in ((0.6, 0.4), (0.8, 0.2)))
+    return {"arm": arm * 1, "reward": reward * 1} | contexts, list(contexts)
+
+
+@pytest.mark.parametrize(
+    ("by", "cause"),
+    [
+        (lambda a, _: (a % 2, {"city": a.astype(str)}), "cannot be estimated from city"),
+        (lambda a, _: (a % 2, {"store": a % 24}), "vary with store"),
+        (lambda a, b: ((a + b) % 2, {"a": (a % 10).astype(str), "b": (b % 10).astype(str)}), "a and b together"),
+    ],
+)
+def test_propensities_that_the_model_cannot_follow_are_refused(by, cause):
+    log, context = leaning(0, 5_000, by)
+    with pytest.raises(bm.BellmarkError, match=cause):
+        bm.evaluate_log(log, "arm:1", context=context)
+
+
+def test_a_word_for_a_gap_leaves_a_column_in_memory_numbers():
+    log = without(confounded(0), "propensity")
+    gaps = [bm.evaluate_log(log | {"heat": [gap, *log["heat"][1:]]}, "arm:0", context=CONTEXT) for gap in ("NA", None)]
+    assert gaps[0].estimates == gaps[1].estimates
+
+
+@pytest.mark.parametrize("column", ["arm", "reward"])
+def test_a_sorted_log_serves_a_fixed_policy_but_no_replay(column):
+    log = confounded(0, 5_000)
+    in_order = {name: values[np.argsort(log[column], kind="stable")] for name, values in log.items()}
+    assert bm.evaluate_log(in_order, "arm:2")["ips"].value == pytest.approx(bm.evaluate_log(log, "arm:2")["ips"].value)
+    with pytest.raises(bm.BellmarkError, match=f"sorted by {column}"):
+        bm.evaluate_log(in_order, "thompson")
+
+
+@pytest.mark.parametrize("side", ["first", "last"])
+def test_an_arm_that_was_not_always_on_offer_is_refused(side):
+    rng = np.random.default_rng(0)
+    chances = np.where((np.arange(2_000) >= 1_000) == (side == "first"), 0.0125, 0)
+    is_gold = rng.random(2_000) < chances
+    log = {
+        "arm": np.where(is_gold, "gold", "red"),
+        "propensity": np.where(is_gold, chances, 1 - chances).clip(0, 0.999),
+    }
+    with pytest.raises(bm.BellmarkError, match=f"never shows 'gold' in its {side}"):
+        bm.evaluate_log(log | {"reward": rng.random(2_000)}, "arm:gold")
+
+
+def test_a_bandit_is_not_judged_on_the_rows_that_it_learned_from():
+    log, bandit = confounded(0), bm.Bandit("linucb", 3)
+    bandit.update(log["arm"][:1_500], log["reward"][:1_500], [{"heat": heat} for heat in log["heat"][:1_500]])
+    with pytest.raises(bm.BellmarkError, match="learned from the log's first 1,500 rows"):
+        bm.evaluate_log(log, bandit)
+
+
+def test_intervals_cover_the_truth_when_clicks_are_rare():
+    covered = []
+    for seed in range(1_000):
+        rng = np.random.default_rng(seed)
+        place, draw, luck = rng.random((3, 10_000))
+        arm = draw < (chance := 0.03 + 0.9 * place)
+        log = {
+            "arm": arm * 1,
+            "reward": (luck < 0.02 * (1 - place)) * 1,
+            "propensity": np.where(arm, chance, 1 - chance),
+        }
+        covered.append(
+            [e.interval[0] <= 0.01 <= e.interval[1] for e in bm.evaluate_log(log, "arm:1").estimates.values()]
+        )
+    assert np.mean(covered, 0) == pytest.approx([0.95] * 3, abs=0.02)
+    assert bm.evaluate_log(log | {"reward": np.zeros(10_000)}, "uniform")["dr"].interval[1] > 0

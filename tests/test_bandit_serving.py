@@ -1,5 +1,6 @@
 import csv
 import math
+import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -213,3 +214,42 @@ def test_a_damaged_file_is_refused_and_other_commands_say_what_it_is(command, tm
 def test_arms_that_a_log_could_not_tell_apart_are_refused(arms):
     with pytest.raises(bm.BellmarkError, match="arm"):
         bm.Bandit("ucb", arms)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("number", [np.float32("inf"), np.float16("nan"), 10**400])
+def test_no_type_of_number_gets_past_the_limits(number):
+    bandit = bm.Bandit("linucb", 2)
+    bandit.update(choice := bandit.choose({"x": np.float32(1)}), np.float32(1))
+    for bad in (lambda: bandit.update(choice, number), lambda: bandit.choose({"x": number})):
+        with pytest.raises(bm.BellmarkError, match="finite"):
+            bad()
+    assert sum(bandit.counts.values()) == 1
+
+
+def test_threads_may_save_at_once():
+    bandit = bm.Bandit("thompson", 2_000)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(bandit.save, ["b.safetensors"] * 40))
+    assert len(bm.load("b.safetensors").arms) == 2_000
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forks_draw_afresh():
+    bandit, (read, write), choices = bm.Bandit("thompson", 10), os.pipe(), set()
+    for _ in range(2):
+        if not (child := os.fork()):
+            os.write(write, bytes(bandit.choose().arm for _ in range(20)))
+            os._exit(0)
+        os.waitpid(child, 0)
+        choices.add(os.read(read, 20))
+    assert len(choices) == 2
+
+
+def test_it_goes_on_choosing_when_categories_outnumber_its_features():
+    bandit = bm.Bandit("linucb", 2)
+    bandit.probabilities({"other": 1.0})
+    for city in range(260):
+        choice = bandit.choose({"city": str(city), "age": 1.0})
+    bandit.update(choice, 1)
+    assert len(bandit.record().description["context"]["features"]) == 256

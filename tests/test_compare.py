@@ -70,7 +70,7 @@ def test_environments_are_pooled_only_on_a_scale(command):
     pooled = command(*words, "--scale", "OneState reward=1=0,20", "--scale", "OneState reward=100=0,1000").json[
         "pooled"
     ]
-    assert pooled["methods"]["q-learning budget=50 steps"]["scores"] == [0.5, 0.5, 1, 1]
+    assert pooled["methods"]["q-learning first_budget=50 steps"]["scores"] == [0.5, 0.5, 1, 1]
     assert "Unknown environment" in command(*words, "--scale", "Other=0,1").complaint
     assert "a better one" in command(*words, "--scale", "OneState reward=1=5,5").complaint
 
@@ -100,3 +100,20 @@ def test_the_human_normalised_table():
     table = atari_table(Comparison(panels, None, {}, []))
     assert table[1] == ["pong", "-20.7", "9.3", "18.9", "132.0%", "9.3", "100.0%"]
     assert [row[-1] for row in table[2:]] == ["0.0%", "50.0%", "50.0%", "50.0%"]
+
+
+def test_runs_are_scored_alike_and_in_the_code_that_they_ran_in(command):
+    for reward in (1, 7):
+        Path("p.py").write_text(f"import probes\ndef make():\n    return probes.OneState(reward={reward})\n")
+        train(f"runs/{reward}", 2, "p.py:make", steps=20, bins=1)
+    assert "edited since" in command("compare", "runs", "--env", "p.py:make").complaint
+    assert command("compare", "runs/7/seed-0", "--env", "p.py:make", "--score-episodes", 1).status == 0
+    Path("links").mkdir()
+    for seed in range(2):
+        Path(f"links/{seed}").symlink_to(Path(f"runs/7/seed-{seed}").resolve())
+    (panel,) = bm.compare("links", envs="p.py:make").panels
+    assert (panel.kind, panel.scores["q-learning"][0].tolist()) == ("return in 100 fresh episodes", [70, 70])
+    assert len(json.loads(Path("runs/7/seed-0/score.json").read_text())["returns"]) == 100
+    settings = json.loads((path := Path("runs/7/seed-0/settings.json")).read_text())
+    path.write_text(json.dumps(settings | {"resolved": {}}))
+    assert "damaged" in command("compare", "runs/7").complaint

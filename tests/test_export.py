@@ -14,6 +14,7 @@ from bellmark.registry import make_agent
 
 VECTOR = spaces.Box(900, 1100, (3,), np.float64)
 MIXED = spaces.Dict(
+    count=spaces.Box(0, np.inf, (1,), np.int64),
     eye=spaces.Box(0, 255, (3, 16, 12), np.uint8),
     rest=spaces.Tuple([spaces.Discrete(4, start=-1), spaces.MultiDiscrete([2, 3], start=[5, 0]), VECTOR]),
 )
@@ -73,11 +74,11 @@ def test_the_graph_acts_as_the_agent_does_at_any_batch_size(algorithm, done, env
 def test_each_part_of_an_observation_is_an_input():
     observed = spaces.Dict(action_mask=spaces.Box(1, 1, (4,), np.int8), **MIXED)
     agent = shaken("dqn", observed, spaces.Discrete(4), convolutions="4:4/2")
-    names = ["action_mask", "eye", "rest.0", "rest.1", "rest.2"]
+    names = ["action_mask", "count", "eye", "rest.0", "rest.1", "rest.2"]
     assert list(bm.export(agent, "a.onnx")["inputs"]) == [f"observation.{name}" for name in names]
     observed.seed(3)
     seen = [observed.sample() | {"action_mask": np.int8([1, 0, 1, number % 2])} for number in range(30)]
-    columns = zip(*[(one["action_mask"], one["eye"], *one["rest"]) for one in seen], strict=True)
+    columns = zip(*[(one["action_mask"], one["count"], one["eye"], *one["rest"]) for one in seen], strict=True)
     (actions,) = run("a.onnx", **{f"observation.{n}": np.array(c) for n, c in zip(names, columns, strict=True)})
     assert actions.tolist() == [agent.act(one) for one in seen]
 

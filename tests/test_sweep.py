@@ -144,3 +144,33 @@ def test_a_bad_grid_is_refused_before_any_run(command, words, cause):
 def test_a_bad_file_is_refused(command, text, cause):
     Path("a.toml").write_text(text)
     assert cause in command("sweep", "a.toml", "--algorithms", "dqn", "--envs", LAKE).complaint
+
+
+def test_files_of_one_name_in_two_folders_stay_apart_and_may_fork():
+    plant = """
+import multiprocessing, parts.size, probes
+def make():
+    child = multiprocessing.get_context("fork").Process(target=int, daemon=True)
+    child.start()
+    child.join(20)
+    assert child.exitcode == 0
+    return probes.OneState(limit=1, reward=parts.size.REWARD)
+"""
+    for reward in (1, 100):
+        Path(f"{reward}/parts").mkdir(parents=True)
+        Path(f"{reward}/parts/size.py").write_text(f"REWARD = {reward}")
+        Path(f"{reward}/plant{reward}.py").write_text(plant)
+    Path("queue.py").write_text("raise SystemExit")
+    envs = ["1/plant1.py:make", "100/plant100.py:make"]
+    done = bm.sweep(
+        algorithms="sarsa", envs=envs, grid={"bins": 1}, steps=5, seeds=2, jobs=1, score_episodes=1, out="s"
+    )
+    assert (list(done.scores.values()), done.failures) == ([1, 1, 100, 100], {})
+
+
+def test_flags_override_what_a_file_sets_for_one_algorithm():
+    text = (
+        'algorithms = ["dqn", "ppo"]\nenvs = "Taxi"\npreset = "vector"\n[set]\nppo.clip = 0.1\ndqn.gamma = [0.1, 0.2]'
+    )
+    Path("a.toml").write_text(text)
+    assert list(folders(plan="a.toml", algorithms=["dqn"], set={"gamma": 0.5})) == ["Taxi/dqn-gamma=0.5-preset=vector"]

@@ -34,11 +34,19 @@ def read_context(given: Any) -> Context:
     }
 
 
+def as_float(number: Any) -> float:
+    """Limits are checked after this, since in float32 they are infinite themselves."""
+    try:
+        return float(number)
+    except OverflowError:
+        return float("inf")
+
+
 def _value(name: str, value: Any) -> float | str:
     if isinstance(value, str):
         return as_read(value)
-    if isinstance(value, Real | np.bool_) and abs(value) <= LARGEST:  # type: ignore[operator]
-        return float(value)
+    if isinstance(value, Real | np.bool_) and abs(number := as_float(value)) <= LARGEST:
+        return number
     raise BellmarkError(f"The context's {name!r:.60} must be a finite number or text, not {value!r:.60}.")
 
 
@@ -68,22 +76,22 @@ class Layout:
             )
 
     def grown(self, context: Context) -> Self:
-        """With a place for each of the context's features."""
+        """With a place for each of the context's features, while there is room: a live bandit must go on choosing."""
         keys = [(name, value) if isinstance(value, str) else name for name, value in context.items()]
         if not (new := [key for key in keys if key not in self.places]):
             return self
-        if len(self.places) + len(new) > MOST_FEATURES:
-            raise BellmarkError(
-                f"{new[0]!r:.80} would take the context past {MOST_FEATURES} features, the limit. Each number and each "
-                "value of a category is one, so merge the rare values."
-            )
+        if len(context) > MOST_FEATURES:
+            raise BellmarkError(f"The context has {len(context):,} parts, and {MOST_FEATURES} features is the limit.")
+        if not (new := new[: MOST_FEATURES - len(self.places)]):
+            return self
         return type(self)(self.is_category, self.places | {key: len(self.places) + i for i, key in enumerate(new)})
 
     def features(self, context: Context) -> list[float]:
         row = [0.0] * len(self.places)
         for name, value in context.items():
             if isinstance(value, str):
-                row[self.places[name, value]] = 1.0
+                if (name, value) in self.places:
+                    row[self.places[name, value]] = 1.0
             else:
                 row[self.places[name]] = value
         return row

@@ -15,6 +15,8 @@ from bellmark.core.intervals import half_interval
 
 # An outcome with up to this many rows' chance could have gone unseen: the rule of three.
 UNSEEN = 3.0
+# Beyond this skewness of the mean, the correction for it overshoots.
+MOST_SKEW = 0.5
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,16 @@ def plain_mean(rewards: Array, log: Log) -> Estimate:
 
 
 def _with_interval(value: float, terms: Array, size: float, span: tuple[float, float]) -> Estimate:
-    """Student's, with as much freedom as the effective rows give, and room for a reward that they happened to miss."""
-    error = terms.std() / math.sqrt(max(len(terms) - 1, 1))
+    """Student's, with as much freedom as the effective rows give, and room for a reward that they happened to miss.
+
+    It is moved toward the long tail (Johnson 1978), since with few clicks a low estimate also has a low deviation.
+    """
+    span = (0.0, 1.0) if span[0] == span[1] in (0, 1) else span
+    centred, deviation = terms - terms.mean(), terms.std()
+    centred /= deviation or 1.0
+    skew = np.clip((centred * centred) @ centred / len(terms) ** 1.5, -MOST_SKEW, MOST_SKEW)
+    error = deviation / math.sqrt(max(len(terms) - 1, 1))
+    middle = value + error * skew * (2 * 1.96**2 + 1) / 6
     half, unseen = float(half_interval(error * math.sqrt(size), size)), min(UNSEEN / size, 1.0)
     low, high = (value + (end - value) * unseen for end in span)
-    return Estimate(float(value), (float(min(value - half, low)), float(max(value + half, high))))
+    return Estimate(float(value), (float(min(middle - half, low)), float(max(middle + half, high))))

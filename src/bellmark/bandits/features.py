@@ -42,6 +42,8 @@ class Features:
         some = sample(len(log))
         self.groups: list[Levels] = []
         self._categories: list[Levels] = []
+        # By heading: the share of the rows whose category has no feature of its own.
+        self.merged: dict[str, float] = {}
         # Each number's column, the range that it is clipped to, its mean and deviation there, and its knots.
         self._numbers: list[tuple[Array, float, float, float, float, Array]] = []
         for heading, column in log.contexts.items():
@@ -83,7 +85,7 @@ class Features:
         ends = list(itertools.accumulate(sizes + [1 + len(number[-1]) for number in self._numbers]))
         return list(map(range, [0, *ends], ends))
 
-    def _add_category(self, heading: str, column: Categories, is_group: bool = True) -> None:
+    def _add_category(self, heading: str, column: Categories) -> None:
         counts = np.bincount(column.codes, minlength=len(column.names))
         common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
         common = common[counts[common] >= LEAST_ROWS]
@@ -92,7 +94,9 @@ class Features:
         names = [repr(column.names[code])[:60] if column.names[code] else "blank" for code in common]
         levels = Levels(heading, names + ["a rare value"] * (len(common) < len(counts)), renumbered[column.codes])
         self._categories.append(levels)
-        self.groups += [levels] * is_group
+        self.groups.append(levels)
+        if len(counts) > len(common) + 1:
+            self.merged[heading] = 1 - counts[common].sum() / len(column.codes)
 
     def _add_number(self, heading: str, column: Array, some: Array) -> None:
         known = column[some][~np.isnan(column[some])]

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 from bellmark.bandits import estimates, support, targets
@@ -40,7 +41,7 @@ def evaluate_log(
         seed: Fixes the folds, and the random choices of a rule.
         reading: `columns`, `sheet`, `encoding` and `decimal`, as for any table.
     """
-    if not isinstance(seed, int) or seed < 0:
+    if not isinstance(seed, Integral) or seed < 0:
         raise BellmarkError(f"A seed is a whole number from 0 up, not {seed!r:.60}.")
     kind, named = _policy(policy)
     contexts: dict[str, bool | None] = dict.fromkeys(_listed(context)) | dict.fromkeys(_listed(categories), True)
@@ -69,7 +70,8 @@ def _policy(policy: Any) -> tuple[str, Any]:
         if kind in RULES:
             return "rule", parse_rule(policy)
         if not os.path.exists(user_path(policy)):  # noqa: PTH110 - Path's own raises on a name that is too long.
-            raise unknown_name("policy", policy, ["uniform", *RULES], FORMS)
+            unknown = unknown_name("policy", policy, ["uniform", *RULES], FORMS)
+            raise BellmarkError(f"{unknown} If it is an arm, write arm:{policy:.60}.")
     from bellmark.bandits.serving import Bandit
 
     if not isinstance(policy, Bandit | str | os.PathLike):
@@ -89,6 +91,7 @@ def _evaluate(log: logs.Log, kind: str, named: Any, seed: int) -> LogEvaluation:
     # A learning policy may come to want any arm anywhere.
     target = targets.uniform(log) if kind in ("uniform", "rule") else _fixed(log, kind, named, rng)
     if propensities is None:
+        support.check_detail(features)
         model = LoggerModel(log, Features(log, is_rich=True))
         propensities = model.propensities
         support.check_model(log, model, target)
@@ -100,10 +103,15 @@ def _evaluate(log: logs.Log, kind: str, named: Any, seed: int) -> LogEvaluation:
     if model is None:
         support.check_certain_rows(log, propensities, target, of_shown)
     weights, found, steps = Weights.of(of_shown, propensities), {}, None
-    support.check_weights(log, propensities, target, weights.values, features.groups)
+    if kind == "rule":
+        support.check_order(log)
+    support.check_absences(log, propensities, target, weights.values)
+    groups = [*features.groups, support.stretches(log)] if kind == "rule" else features.groups
+    support.check_weights(log, propensities, target, weights.values, groups)
     if kind == "rule":
         target, rows = _replayed(log, propensities, named, rng)
         weights, steps = Weights.of(target.of_shown(log), propensities), len(rows)
+        support.check_weights(log, propensities, target, weights.values, [])
         found["replay"] = estimates.plain_mean(log.rewards[rows], log)
     if not weights.effective_size:
         raise BellmarkError(f"No row shows the arm that the policy picks there, {support.CANNOT}.")

@@ -1,6 +1,7 @@
 """A bandit's log, from a file as people save it or from columns in memory."""
 
 import os
+import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -85,10 +86,14 @@ def read(table: Any, headings: Sequence[str], contexts: Mapping[str, bool | None
     log.notices += table.notices
     spellings: dict[str, str] = {}
     for arm in arms:
-        if (twin := spellings.setdefault("".join(arm.casefold().split()).removesuffix(".0"), arm)) != arm:
+        if (twin := spellings.setdefault(_loosely(arm), arm)) != arm:
             log.notices.append(f"{twin!r:.60} and {arm!r:.60} are spelt nearly alike, and were taken for two arms.")
             break
     return log
+
+
+def _loosely(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".0").rstrip(".,;:!")
 
 
 def _categories(table: Any, column: str, blank: str | None = None) -> Categories:

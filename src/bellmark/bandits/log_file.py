@@ -1,5 +1,6 @@
 """Appending a served bandit's rewards to a CSV file that `bandit evaluate` reads."""
 
+import codecs
 import csv
 import io
 from collections.abc import Sequence
@@ -8,7 +9,14 @@ from typing import Any
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import writing
+from bellmark.tables.formats import SUFFIXES
 from bellmark.tables.writer import defused
+
+
+def checked(path: Path) -> Path:
+    if path.suffix.lower() in set(SUFFIXES) - {".csv", ".tsv", ".txt"}:
+        raise BellmarkError(f"A log is written as CSV, so it cannot be named {path.name}. End it in .csv.")
+    return path
 
 
 def append(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -17,7 +25,8 @@ def append(path: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> 
     with writing(path), path.open("a+b", buffering=0) as file:
         if size := file.seek(0, io.SEEK_END):
             file.seek(0)
-            if file.read(len(heading)) != heading:
+            # A spreadsheet may have saved it again, with a byte-order mark or other line ends.
+            if file.read(len(heading) + 3).removeprefix(codecs.BOM_UTF8).splitlines()[:1] != heading.splitlines():
                 raise BellmarkError(
                     f"{path} does not begin with this bandit's columns, {', '.join(header)}. Use a new log."
                 )

@@ -18,6 +18,7 @@ from bellmark.core.native import native
 from bellmark.core.seeding import draw_seed
 from bellmark.tables.writer import as_read
 
+LEAST_ROWS_TO_RECOGNISE = 10
 Places = Mapping[str | tuple[str, str], int]
 
 
@@ -39,6 +40,9 @@ def replay(log: Log, propensities: Array, rule: BanditSettings, rng: np.random.G
 def as_it_stands(log: Log, bandit: Bandit, rng: np.random.Generator) -> targets.Target:
     names, layout, memory = bandit.frozen()
     offered = np.flatnonzero(memory.offered)
+    if seen := int(memory.seen[0]):
+        _refuse_its_own_rows(log, bandit, seen)
+        log.notices.append("The estimates hold only if this bandit has not learned from these same rows.")
     if not bandit.settings.is_contextual:
         chances = {as_read(str(arm)): chance for arm, chance in bandit.probabilities().items() if chance > 0}
         return targets.Mixture(np.bincount(targets.places_of(log, [*chances]), [*chances.values()], len(log.arms)))
@@ -46,6 +50,21 @@ def as_it_stands(log: Log, bandit: Bandit, rng: np.random.Generator) -> targets.
     in_log = np.zeros(len(names), np.int32)
     in_log[offered] = targets.places_of(log, [as_read(str(names[arm])) for arm in offered])
     return targets.Picks(in_log[_picks(log, memory, layout.places if layout else {}, np.full(len(log), -1))])
+
+
+def _refuse_its_own_rows(log: Log, bandit: Bandit, seen: int) -> None:
+    """It would be paid for having learned their luck."""
+    if not LEAST_ROWS_TO_RECOGNISE <= seen <= len(log):
+        return
+    counts, sums = (np.bincount(log.shown[:seen], part, len(log.arms)) for part in (None, log.rewards[:seen]))
+    logged = {arm: (count, total / count) for arm, count, total in zip(log.arms, counts, sums, strict=True) if count}
+    own = bandit.counts
+    learned = {as_read(str(arm)): (own[arm], mean) for arm, mean in bandit.means.items()}
+    if logged.keys() == learned.keys() and np.allclose([*logged.values()], [learned[arm] for arm in logged], atol=0):
+        raise BellmarkError(
+            f"This bandit has learned from the log's first {seen:,} rows, so they would flatter it. Judge it on later "
+            f"rows, or judge its rule with --policy {bandit.settings.rule}."
+        )
 
 
 def _every_feature(log: Log, rule: str) -> Places:

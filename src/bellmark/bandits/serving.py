@@ -4,6 +4,7 @@ import copy
 import os
 import secrets
 import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bellmark.bandits import log_file, storing
-from bellmark.bandits.contexts import LOG_COLUMNS, Context, Layout, read_context
+from bellmark.bandits.contexts import LOG_COLUMNS, Context, Layout, as_float, read_context
 from bellmark.bandits.memory import Array, Memory
 from bellmark.bandits.rules import choose, learn, new_memory
 from bellmark.bandits.settings import SERVING_FLOOR, parse_rule
@@ -69,13 +70,14 @@ class Bandit:
             raise BellmarkError(f"Give the arms as a list of names, or say how many there are, not {arms!r:.60}.")
         self._names = _checked(range(min(int(arms), MOST_ARMS + 1)) if isinstance(arms, Integral) else arms)
         self._numbers = {name: number for number, name in enumerate(self._names)}
-        self._is_seeded, self._log = seed is not None, None if log is None else user_path(log)
-        self._lock = threading.Lock()
+        self._is_seeded, self._log = seed is not None, None if log is None else log_file.checked(user_path(log))
+        self._lock, self._saving = threading.Lock(), threading.Lock()
         self._layout: Layout | None = None
         stream = new_stream(secrets.randbits(64) if seed is None else int(seed), "bandit")
         self._memory = memory = new_memory(self.settings, np.ones(len(self._names), bool), 0, stream)
         self._choose = native(_choose, memory, np.zeros(0), 0)
         self._learn = native(_learn_each, memory, np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 0)))
+        _living.add(self)
 
     def __repr__(self) -> str:
         return (
@@ -105,7 +107,7 @@ class Bandit:
         """A context is a mapping from names to numbers and text, or a sequence of them."""
         read = read_context(context)
         with self._lock:
-            features = self._features_now(read)
+            self._layout, self._memory, features = self._ready_for(read)
             number = self._choose(self._memory, features, DRAWS_TO_CHOOSE)
             choice = Choice(self._names[number], min(self._memory.chances.item(number), 1.0))
         choice.context = read
@@ -115,9 +117,11 @@ class Bandit:
         """Each arm's chance of being chosen now. Thompson's are estimated from 20,000 draws."""
         read = read_context(context)
         with self._lock:
-            features = self._features_now(read) if self.settings.is_contextual else np.zeros(0)
-            self._choose(self._memory._replace(stream=new_stream(0, "report")), features, DRAWS_TO_REPORT)
-            chances = zip(self._names, self._memory.chances.tolist(), self._memory.offered, strict=True)
+            _, memory, features = (
+                self._ready_for(read) if self.settings.is_contextual else (None, self._memory, np.zeros(0))
+            )
+            self._choose(memory._replace(stream=new_stream(0, "report")), features, DRAWS_TO_REPORT)
+            chances = zip(self._names, memory.chances.tolist(), memory.offered, strict=True)
             return {name: chance for name, chance, offered in chances if offered}
 
     def update(self, choice: Any, reward: Any, context: Any = None, propensity: Any = None) -> None:
@@ -128,7 +132,8 @@ class Bandit:
             reward: A number, or a list with one for each choice.
             context, propensity: Those of the choice, where only the arm's name is given; or lists of them.
         """
-        if isinstance(choice, Choice | str | Integral) or not isinstance(choice, Iterable):
+        is_pair = isinstance(choice, tuple) and isinstance(reward, float | Real)
+        if is_pair or isinstance(choice, Choice | str | Integral) or not isinstance(choice, Iterable):
             rows = [self._row(choice, reward, context, propensity)]
         else:
             choices = list(choice)
@@ -176,7 +181,8 @@ class Bandit:
             return storing.record(self.settings, self._names, self._layout, self._memory, self._is_seeded)
 
     def save(self, path: PathLike) -> None:
-        self.record().write(user_path(path))
+        with self._saving:  # Or an older state could land last.
+            self.record().write(user_path(path))
 
     @classmethod
     def load(cls, path: PathLike, *, log: PathLike | None = None) -> Self:
@@ -204,7 +210,7 @@ class Bandit:
             read, (choice, propensity) = getattr(choice, "context", None), choice
         if type(reward) is not float and not isinstance(reward, Real | np.bool_):
             raise BellmarkError(f"A reward must be a number, not {reward!r:.60}. Nothing was learned.")
-        if not self.settings.takes(reward):
+        if not self.settings.takes(reward := as_float(reward)):
             raise BellmarkError(f"Nothing was learned: {self.settings.refusal(reward)}.")
         if self._log is not None:
             if not (isinstance(propensity, Real) and 0 < float(propensity) <= 1):
@@ -215,7 +221,7 @@ class Bandit:
             propensity = float(propensity)
         return (
             choice,
-            float(reward),
+            reward,
             propensity,
             read if context is None and read is not None else read_context(context),
         )
@@ -227,10 +233,16 @@ class Bandit:
             )
         return self._numbers[arm]  # type: ignore[index]
 
-    def _features_now(self, context: Context) -> Array:
+    def _ready_for(self, context: Context) -> tuple[Layout | None, Memory, Array]:
         layout = self._layout_for([context])
-        self._layout, self._memory = layout, self._resized(self._memory.offered, layout)
-        return np.array(layout.features(context) if layout is not None and self.settings.is_contextual else [], float)
+        features = layout.features(context) if layout is not None and self.settings.is_contextual else []
+        return layout, self._resized(self._memory.offered, layout), np.array(features, float)
+
+    def _forked(self) -> None:
+        """Or a server's workers would all make the same draws."""
+        self._lock, self._saving = threading.Lock(), threading.Lock()
+        if not self._is_seeded:
+            self._memory.stream[:] = new_stream(secrets.randbits(64), "bandit")
 
     def _layout_for(self, contexts: Sequence[Context]) -> Layout | None:
         """Contexts matter only to a linear rule, or to the log."""
@@ -258,6 +270,16 @@ class Bandit:
             for squares in (new.covariances, new.factors):  # The reward's row is always the last.
                 squares[:, [before, features]] = squares[:, [features, before]]
         return new
+
+
+def _after_a_fork() -> None:
+    for bandit in _living:
+        bandit._forked()
+
+
+_living: "weakref.WeakSet[Bandit]" = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_a_fork)
 
 
 def _checked(arms: Iterable[Any]) -> list[Arm]:

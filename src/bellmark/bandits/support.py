@@ -1,8 +1,10 @@
 """Refusing an estimate that the log cannot support."""
 
+import itertools
+
 import numpy as np
 
-from bellmark.bandits.features import Features, Levels, pieces, sample
+from bellmark.bandits.features import MOST_LEVELS, Features, Levels, pieces, sample
 from bellmark.bandits.log import Array, Log
 from bellmark.bandits.logger_model import LoggerModel
 from bellmark.bandits.targets import Target
@@ -15,6 +17,12 @@ TOLERATED = 0.02
 # An estimated chance counts as none if it is below the first, and the log's rows times it are below the second.
 NO_CHANCE, NO_ROWS = 0.002, 50
 NEIGHBOUR_ROWS, NEIGHBOUR_DIMENSIONS = 10_000, 12
+# The share of rows that may have categories too rare to model, and how far off the chances may be in a group.
+MOST_MERGED, MOST_MISFIT = 0.05, 0.03
+MOST_CODES, MOST_PAIRED_COLUMNS = 1_000, 12
+# The share of the log, at its start or its end, through which an arm may be missing; and the log of odds against that.
+LONG_ABSENCE, UNLIKELY = 0.1, 8.0
+STRETCHES = 10
 CANNOT = "so the log cannot tell what this policy would earn"
 
 
@@ -66,6 +74,54 @@ def check_weights(log: Log, propensities: Array, target: Target, weights: Array,
         )
 
 
+def check_absences(log: Log, propensities: Array, target: Target, weights: Array) -> None:
+    """For an arm that was added or retired on the way. Where its weights are large, their sum alone cannot tell."""
+    arms, edge = len(log.arms), int(LONG_ABSENCE * len(log))
+    for side, rows in (("first", slice(None)), ("last", slice(None, None, -1))):
+        shown = log.shown[rows]
+        for arm in np.flatnonzero(np.bincount(shown[:edge], minlength=arms) == 0)[:MOST_CODES].tolist():
+            is_shown = log.shown == arm
+            gap, own = int(is_shown[rows].argmax()), weights[is_shown]
+            if gap * propensities[is_shown].min() < UNLIKELY:
+                continue
+            elsewhere, missed = target.totals((np.arange(len(log)) < gap)[rows], 2, arms)[:, arm]
+            # A log that is only sorted has gaps too, but its weights add up.
+            if (
+                elsewhere + missed - own.sum() > max(missed / 2, 2 * np.sqrt(own @ own))
+                and missed > TOLERATED * elsewhere
+            ):
+                raise BellmarkError(
+                    f"The log never shows {log.arms[arm]!r:.60} in its {side} {gap:,} rows, as if it was not on offer "
+                    f"then, {CANNOT}. Use only the rows from the time when it was."
+                )
+
+
+def check_order(log: Log) -> None:
+    """For replay, which takes the order of the rows for that of their visits."""
+    for name, column in (("arm", log.shown), ("reward", log.rewards)):
+        steps, values = np.diff(column), len(log.arms) if name == "arm" else 2
+        is_sorted = np.count_nonzero(steps) < values if name == "arm" else not (steps.min() < 0 < steps.max())
+        if is_sorted and steps.any() and len(log) > STRETCHES * values:
+            raise BellmarkError(f"The log is sorted by {name}, and a rule learns from it in order. Sort it by time.")
+
+
+def stretches(log: Log) -> Levels:
+    edges = np.linspace(0, len(log), STRETCHES + 1).astype(int)
+    names = [f"from {first + 1:,} to {last:,}" for first, last in itertools.pairwise(edges.tolist())]
+    return Levels("the row", names, np.repeat(np.arange(STRETCHES, dtype=np.uint8), np.diff(edges)))
+
+
+def check_detail(features: Features) -> None:
+    """Before propensities are estimated: rows whose categories are merged would be taken to have had equal chances."""
+    for heading, share in features.merged.items():
+        if share > MOST_MERGED:
+            raise BellmarkError(
+                f"Propensities cannot be estimated from {heading}: in {share:.0%} of the rows its value is too rare, "
+                f"or not among the {MOST_LEVELS} most common. Give dates and amounts as plain numbers, or merge the "
+                "values that the logger treated alike."
+            )
+
+
 def check_model(log: Log, model: LoggerModel, target: Target) -> None:
     """For estimated propensities."""
     some = sample(len(log), 200_000)
@@ -85,6 +141,35 @@ def check_model(log: Log, model: LoggerModel, target: Target) -> None:
             "Rows with nearly the same context show the same arm far more often than the estimated propensities "
             f"explain. The logger may be deterministic, or too intricate to estimate, {CANNOT}. Log the propensities."
         )
+    if headings := _misfit(log, model):
+        raise BellmarkError(
+            f"The arms shown vary with {headings} in a way that the estimated propensities miss, {CANNOT}. Name a "
+            "column of codes with --category, add a column for what the logger made of these, or log the propensities."
+        )
+
+
+def _misfit(log: Log, model: LoggerModel) -> str | None:
+    """A column, or a pair, within whose groups of rows the model's errors lean one way."""
+    rows = sample(len(log), min(50_000, 2_000_000 // len(log.arms)))
+    surprises = (np.arange(len(log.arms))[:, None] == log.shown[rows]) - np.hstack([*map(model.chances, pieces(rows))])
+    groups = [(levels.heading, levels.codes[rows].astype(np.intp)) for levels in model.features.groups]
+    pairs = itertools.combinations(groups[:MOST_PAIRED_COLUMNS], 2)
+    groups += [(f"{one} and {other} together", a * (b.max() + 1) + b) for (one, a), (other, b) in pairs]
+    for heading, column in log.contexts.items():
+        if (
+            isinstance(column, np.ndarray)
+            and (codes := np.unique(column[rows], return_inverse=True)[1]).max() < MOST_CODES
+        ):
+            groups.append((heading, codes))
+    for heading, codes in groups:
+        others = np.maximum(np.bincount(codes) - 1, 1)
+        for own in surprises:
+            sums, squares, fourths = (np.bincount(codes, part) for part in (own, own * own, (own * own) ** 2))
+            # The products of different rows' errors have mean 0 if the model is right, and otherwise its squared bias.
+            lean, spread = ((sums**2 - squares) / others).sum(), (2 * (squares**2 - fourths) / others**2).sum()
+            if lean > max((SURPRISING + 1) * np.sqrt(max(spread, 0)), MOST_MISFIT**2 * len(rows)):
+                return heading
+    return None
 
 
 def _wish(target: Target, row: int, arm: int, arms: int) -> float:

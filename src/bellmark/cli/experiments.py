@@ -47,7 +47,7 @@ def sweep(
     from bellmark.runs.progress import Display
 
     values = {key: _values(key, text) for key, text in _pairs(grid, "--set").items()}
-    values |= {key: [value] for key, value in _fixed(preset, env_args).items()}
+    values |= {key: [value] for key, value in _fixed(preset, env_args, values).items()}
     given = {
         "algorithms": algorithms,
         "envs": envs,
@@ -81,7 +81,7 @@ def sweep(
     lines += [f"{folder} failed. {error}" for folder, error in list(failures.items())[:FAILURES_SHOWN]]
     lines += [f"{len(failures) - FAILURES_SHOWN:,} more failed."] * (len(failures) > FAILURES_SHOWN)
     is_whole = len(done.scores) == done.planned
-    command = shlex.join(["bellmark", "compare", str(done.out), "--out", "report.html"])
+    command = shlex.join(["bellmark", "compare", str(done.out), *_flags(done.measure.typed()), "--out", "report.html"])
     lines.append(f"For curves: {command}" if is_whole else f"Saved in {done.out}; repeat the command for the rest.")
     data = {"out": str(done.out), "runs": runs, "failed": len(failures), **_as_json(found)}
     answer(as_json, data, *_summary(found), *lines)
@@ -107,6 +107,7 @@ def tune(
     """Search for good settings, measure the best on fresh seeds, and save it as a preset. Repeat it to continue."""
     import_extra("optuna", "tune")
     from bellmark.experiments import tune as tuning
+    from bellmark.preset_files import LEFT_OUT
     from bellmark.runs.progress import Display
 
     settings, found = settings or Tuning(), None
@@ -114,7 +115,8 @@ def tune(
         name: tuple(ends) if len(ends := re.split(r"\s*\.\.\s*", text)) > 1 else _values(name, text)
         for name, text in _pairs(search, "--search").items()
     }
-    kept = {key: _value(key, text) for key, text in _pairs(fixed, "--set").items()} | _fixed(preset, env_args)
+    kept = {key: _value(key, text) for key, text in _pairs(fixed, "--set").items()}
+    kept |= _fixed(preset, env_args, kept)
     with stdout_kept_clear(), Display(progress=True) as display:
         done = tuning.run(algorithm, env, ranges, kept, settings, out, display)
         if scored := done.scored_runs:
@@ -135,11 +137,8 @@ def tune(
         return 128 + (done.signal or 0)
     lines.append(f"The best, trial {done.winner['number']}, scored {done.winner['score']:,.5g}. On fresh seeds:")
     words = ["bellmark", "train", algorithm, env, "--preset", str(done.preset)]
-    words += [
-        f"--{name}={amount}"
-        for name, amount in settings.typed().items()
-        if name in ("steps", "episodes", "minutes", "network") and amount
-    ]
+    chosen = settings.typed() | kept | done.winner["settings"]
+    words += _flags({name: chosen.get(name) for name in ("steps", "episodes", "minutes", "network", *LEFT_OUT)})
     words += [f"--env-arg={key[4:]}={value!r}" for key, value in kept.items() if key.startswith("env.")]
     answer(as_json, data | _as_json(found), *lines, "", *_summary(found), f"To use it: {shlex.join(words)}")
     return 0 if len(scored) == 2 * settings.seeds else SOME_RUN_FAILED
@@ -212,15 +211,22 @@ def export(
     answer(as_json, {"out": str(out), **facts}, f"Saved {out}, {what}.", *aligned(ports))
 
 
+def _flags(values: dict[str, Any]) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value is not None]
+
+
 def _pairs(pairs: list[str] | None, flag: str) -> dict[str, str]:
     if len(texts := parse_pairs(pairs, flag)) < len(pairs or ()):
         raise BellmarkError(f"{flag} names a setting twice. Give all its values at once, as in NAME=A,B.")
     return texts
 
 
-def _fixed(preset: str | None, env_args: list[str] | None) -> dict[str, Any]:
+def _fixed(preset: str | None, env_args: list[str] | None, others: dict[str, Any]) -> dict[str, Any]:
     arguments = {f"env.{key}": value for key, value in parse_env_args(env_args).items()}
-    return arguments | ({"preset": preset} if preset else {})
+    arguments |= {"preset": preset} if preset else {}
+    for key in arguments.keys() & others.keys():
+        raise BellmarkError(f"{key} is given twice: by --set, and by its own flag.")
+    return arguments
 
 
 def _values(key: str, text: str) -> list[Any]:

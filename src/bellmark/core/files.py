@@ -9,6 +9,8 @@ from typing import Any
 
 from bellmark.core.errors import BellmarkError
 
+PARTIAL = ".partial-"
+
 
 def user_path(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike):
@@ -32,7 +34,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f".partial-{path.name}")
+    partial = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
     with writing(path):
         try:
             yield partial

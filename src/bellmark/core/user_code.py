@@ -20,6 +20,7 @@ from bellmark.core.fingerprints import code_digest, digest, is_installed
 
 # What each imported neighbour of a user's file held when it was loaded.
 _loaded: dict[Path, bytes] = {}
+_folders: set[Path] = set()
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,32 @@ def _run_file(path: Path, neighbours: dict[Path, bytes]) -> dict[str, Any]:
     _loaded.update(neighbours)
     module = ModuleType(f"bellmark_user_{digest(bytes(path))}")
     module.__file__, sys.modules[module.__name__] = str(path), module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    _prefer(path.parent, neighbours)
     linecache.checkcache()
     with users_code(f"Loading {path.name}"):
         # Not through import, whose bytecode cache misses an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)  # Worker processes cannot import it by this name.
     return vars(module)
+
+
+def _prefer(folder: Path, neighbours: Collection[Path]) -> None:
+    """Makes imports find this folder's files, and not those of the same names beside a file that was loaded before."""
+    others = _folders - {folder}
+    _folders.add(folder)
+    names = {file.relative_to(folder).parts[0].removesuffix(".py") for file in neighbours if folder in file.parents}
+    for name, module in list(sys.modules.items()):
+        if (top := name.partition(".")[0]) in names and name != "__main__":
+            place = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
+            if any(
+                part in (other / top, other / f"{top}.py")
+                for part in (Path(place), *Path(place).parents)
+                for other in others
+            ):
+                del sys.modules[name]
+    first = next((place for place, entry in enumerate(sys.path) if Path(entry) in _folders), len(sys.path))
+    if sys.path[first : first + 1] != [str(folder)]:
+        sys.path[first:] = [str(folder), *(entry for entry in sys.path[first:] if entry != str(folder))]
 
 
 def _forget(files: Collection[Path]) -> None:

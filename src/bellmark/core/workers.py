@@ -14,7 +14,7 @@ from typing import IO, Any
 
 def start(serve: Callable[[], None]) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-c", f"from {serve.__module__} import {serve.__name__} as serve; serve()"],
+        [sys.executable, "-P", "-c", f"from {serve.__module__} import {serve.__name__} as serve; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={"OMP_NUM_THREADS": "1", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
@@ -24,9 +24,28 @@ def start(serve: Callable[[], None]) -> "subprocess.Popen[bytes]":
 
 def answers_pipe() -> IO[bytes]:
     """In a worker. From now on, whatever it prints goes to stderr and not among its answers."""
-    pipe = os.fdopen(os.dup(1), "wb")
+    pipe = os.fdopen(_not_for_forks(os.dup(1)), "wb")
     os.dup2(2, 1)
     return pipe
+
+
+def questions_pipe() -> IO[bytes]:
+    """In a worker that reads from a thread. A fork would find stdin's lock held by that thread, and wait for ever."""
+    pipe = os.fdopen(_not_for_forks(os.dup(0)), "rb")
+    _blank(0)
+    return pipe
+
+
+def _not_for_forks(descriptor: int) -> int:
+    """A child of the user's environment would keep the pipe open after the worker's death."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: _blank(descriptor))
+    return descriptor
+
+
+def _blank(descriptor: int) -> None:
+    with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), descriptor)
 
 
 def send(pipe: IO[bytes] | None, message: Any) -> None:

@@ -1,10 +1,14 @@
 """A function of fixed tensors as a CUDA graph, which launches all its kernels in one call."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
+
+from bellmark.core.errors import BellmarkError
 
 WARM_UP_CALLS = 3
 
@@ -13,7 +17,7 @@ def capture(function: Callable[..., None], arguments: tuple[Any, ...]) -> Callab
     """`function` must change only its arguments, and neither read a tensor's value nor make one from Python's."""
     tensors = [leaf for leaf in pytree.tree_leaves(arguments) if leaf is not None]
     before = [tensor.clone() for tensor in tensors]
-    with torch.cuda.device(tensors[0].device):
+    with torch.cuda.device(tensors[0].device), _capturing():
         graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
         # cuBLAS and cuDNN set themselves up in their first calls, which cannot be captured.
         side.wait_stream(torch.cuda.current_stream())
@@ -31,3 +35,18 @@ def capture(function: Callable[..., None], arguments: tuple[Any, ...]) -> Callab
         return tensors  # A graph holds only their addresses, so this keeps them alive.
 
     return replay
+
+
+@contextmanager
+def _capturing() -> Iterator[None]:
+    """Collecting an earlier run's graph in the middle of a capture would spoil it."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0]
+        raise BellmarkError(f"Making a CUDA graph failed: {cause:.200}. Try --execution eager, or the CPU.") from error
+    finally:
+        if was_collecting:
+            gc.enable()

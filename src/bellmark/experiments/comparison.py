@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, some_names, unknown_name
 from bellmark.envs.atari_scores import published_scores
+from bellmark.envs.source import recipe_for
 from bellmark.experiments import statistics
 from bellmark.experiments.entries import Entry, differing_settings, read_entries, run_folders
 from bellmark.experiments.scores import Reopening, Score, kept_score, score_of
@@ -109,33 +111,51 @@ def compare(
         notes.append(f"Left out, since they have not saved yet: {some_names(map(str, unsaved), len(unsaved))}.")
     if not (entries := read_entries([run for run in runs if run not in unsaved])):
         raise BellmarkError("None of these runs has saved yet.")
-    if measure.protocol is None:  # One protocol for all: the one that they were scored by, if they agree.
-        protocols = {kept_score(entry.folder).get("protocol") for entry in entries} - {None}
-        measure = measure.updated(protocol=protocols.pop() if len(protocols) == 1 else None)
-    named = {user_code.resolve(env).name if _is_code(env) else str(env).rpartition(":")[2]: env for env in envs}
+    measure = _as_scored(entries, measure)
+    named = {_key(env): env for env in envs}
     grouped: dict[tuple[str, str], dict[str, list[tuple[Entry, Score]]]] = {}
     for number, entry in enumerate(entries):
         display.show(number / len(entries), f"scoring {entry.folder}")
         score = _score(entry, measure, named, code)
         grouped.setdefault((entry.environment, score.kind), {}).setdefault(entry.method, []).append((entry, score))
-    panels = [_panel(*key, methods) for key, methods in grouped.items()]
+    titles = Counter(title for title, _ in grouped)
+    panels = [
+        _panel(title if titles[title] == 1 else f"{title} ({kind})", kind, methods)
+        for (title, kind), methods in grouped.items()
+    ]
     pooled = _pooled(panels, scales, notes)
     return Comparison(panels, pooled, differing_settings(entries), notes + _cautions(entries, panels))
 
 
-def _is_code(env: Any) -> bool:
-    return not isinstance(env, str) or user_code.names_a_file(env)
+def _as_scored(entries: list[Entry], measure: Measure) -> Measure:
+    """One way to score them all: unless it is given, the way that they were scored, if they agree."""
+    kept = [kept_score(entry.folder) for entry in entries]
+    protocols, counts = {one.get("protocol") for one in kept} - {None}, {len(one.get("returns", ())) for one in kept}
+    return measure.updated(
+        protocol=measure.protocol or (protocols.pop() if len(protocols) == 1 else None),
+        score_episodes=measure.score_episodes or (len(counts) == 1 and counts.pop()) or None,
+    )
 
 
-def _score(entry: Entry, measure: Measure, named: Mapping[str, Any], code: Any) -> Score:
-    settings = entry.settings
-    has_code = settings["network"] is not None or "features" in settings
+def _key(env: Any) -> tuple[str, str]:
+    """Its name and the hash of its code, as a run records them."""
+    if isinstance(env, str) and not user_code.names_a_file(env) and user_code.names_a_built_in_game(env):
+        return env, ""
+    recipe = recipe_for(env, None)
+    return recipe.name, recipe.code
+
+
+def _score(entry: Entry, measure: Measure, named: Mapping[tuple[str, str], Any], code: Any) -> Score:
+    settings, place = entry.settings, entry.settings["environment"]
+    env, own = named.get((place["name"], place.get("code", ""))), settings["network"] or settings.get("features")
+    fits = own is not None and code is not None and user_code.resolve(code).digest == own["code"]
+    is_edited = (env is None and any(name == place["name"] for name, _ in named)) or (own and code and not fits)
     try:
-        again = Reopening(named.get(settings["environment"]["name"]), None, code if has_code else None)
-        return score_of(entry.folder, measure, again)
+        return score_of(entry.folder, measure, Reopening(env, None, code if fits else None))
     except BellmarkError as error:
+        cause = "The code that you name has been edited since it ran." if is_edited and not measure.metric else error
         other_way = "" if measure.metric else " With --metric return, it is scored from its log instead."
-        raise BellmarkError(f"Cannot score {entry.folder}. {error}{other_way}") from error.__cause__
+        raise BellmarkError(f"Cannot score {entry.folder}. {cause}{other_way}") from error.__cause__
 
 
 def _panel(title: str, kind: str, methods: dict[str, list[tuple[Entry, Score]]]) -> Panel:
@@ -196,10 +216,15 @@ def _cautions(entries: list[Entry], panels: list[Panel]) -> list[str]:
         notes.append(f"Scored as they stand, though unfinished: {some_names(unfinished, len(unfinished))}.")
     for panel in panels:
         for method, own in panel.entries.items():
-            ((unit, _),) = own[0].settings["resolved"]["horizon"].items()
+            unit, first_budget = own[0].horizon
             used = [getattr(entry.standing.totals, unit.replace("minutes", "seconds")) for entry in own]
             if max(used) > 1.2 * min(used):
                 notes.append(f"In {panel.title}, the seeds of {method} trained for different numbers of {unit}.")
+            elif min(used) > 1.2 * first_budget * (60 if unit == "minutes" else 1) + 1_000 * (unit == "steps"):
+                notes.append(
+                    f"In {panel.title}, {method} was extended. Its schedules ran over the first {first_budget:,} "
+                    f"{unit}, so it differs from a run that had the whole budget from the start."
+                )
     if 1 < (fewest := min(len(own) for panel in panels for own in panel.entries.values())) < RUNS_FOR_AN_INTERVAL:
         notes.append(
             f"With {fewest} seeds, one environment's bootstrap intervals are too narrow. The verdicts come from a "

@@ -42,6 +42,7 @@ class Crew:
         self._done: SimpleQueue[tuple[Job, Result]] = SimpleQueue()
         self._losses: Counter[Path] = Counter()
         self._stopping, self._signals = threading.Event(), HeldSignals()
+        self._fault: Exception | None = None
         self.waiting = 0
 
     @property
@@ -83,6 +84,8 @@ class Crew:
         while self.waiting and not (self._stopping.is_set() and self._done.empty()):
             if self.signal is not None:
                 self._stop()
+            if self._fault is not None:
+                raise BellmarkError(f"The workers were lost: {self._fault}. Repeat the command.") from self._fault
             self._display.refresh()
             try:
                 job, result = self._done.get(timeout=POLL_SECONDS)
@@ -101,21 +104,24 @@ class Crew:
             thread.join()
 
     def _serve(self, hand: Hand) -> None:
-        while not self._stopping.is_set():
-            with suppress(Empty):
-                if hand.is_ready():
-                    self._carry(hand, self._jobs.get(timeout=POLL_SECONDS))
+        try:
+            while not self._stopping.is_set():
+                with suppress(Empty):
+                    if hand.is_ready():
+                        self._carry(hand, self._jobs.get(timeout=POLL_SECONDS))
+        except Exception as error:
+            self._fault = error
 
     def _carry(self, hand: Hand, job: Job) -> None:
         try:
             result = hand.run(job)
-        except NodeLost:
+        except NodeLost as loss:
             self._losses[job.out] += 1
             if self._losses[job.out] < MOST_LOSSES:
                 self._display.notice(f"A node was lost. {job.out} goes on from its last checkpoint when one is free.")
                 self._jobs.put(job)
                 return
-            result = Result(error=f"Its node was lost {MOST_LOSSES} times.")
+            result = Result(error=f"Its node was lost {MOST_LOSSES} times. Ray says: {loss}")
         except Exception as error:  # Or `results` would wait for ever.
             result = Result(error=str(error) if isinstance(error, BellmarkError) else describe_exception(error))
         self._done.put((job, result))

@@ -26,6 +26,10 @@ class Entry:
     method: str
     environment: str
 
+    @property
+    def horizon(self) -> tuple[str, float]:
+        return _horizon(self.settings)
+
 
 def run_folders(folders: Sequence[Path]) -> list[Path]:
     """The runs in or under these, each once."""
@@ -40,7 +44,12 @@ def run_folders(folders: Sequence[Path]) -> list[Path]:
 
 
 def _runs_under(folder: Path) -> Iterator[Path]:
-    for root, inner, files in os.walk(folder):
+    visited = set()
+    for root, inner, files in os.walk(folder, followlinks=True):
+        if (real := Path(root).resolve()) in visited:
+            inner.clear()
+            continue
+        visited.add(real)
         inner[:] = sorted((name for name in inner if name[0] != "."), key=lambda name: (len(name), name))
         if SETTINGS in files:
             inner.clear()
@@ -56,6 +65,7 @@ def read_entries(runs: Sequence[Path]) -> list[Entry]:
         with reading(run):
             standings.append(Standing.from_json(AgentRecord.read(run / LAST).description["run"]))
             methods.append(_method(settings))
+            assert isinstance(settings["seed"], int) and _resolved(settings)
             places.append(_place(settings["environment"]))
     environments = _labels(places)
     # The budget tells methods apart only where nothing else does, since each environment may have its own.
@@ -63,7 +73,9 @@ def read_entries(runs: Sequence[Path]) -> list[Entry]:
     for method, environment, settings in zip(methods, environments, stored, strict=True):
         budgets.setdefault(json.dumps([method, environment], sort_keys=True), set()).add(_budget(settings))
     if any(len(several) > 1 for several in budgets.values()):
-        methods = [method | {"budget": _budget(settings)} for method, settings in zip(methods, stored, strict=True)]
+        methods = [
+            method | {"first_budget": _budget(settings)} for method, settings in zip(methods, stored, strict=True)
+        ]
     entries = [Entry(*parts) for parts in zip(runs, stored, standings, _labels(methods), environments, strict=True)]
     firsts: dict[tuple[Any, ...], Path] = {}
     for entry in entries:
@@ -78,13 +90,16 @@ def differing_settings(entries: Sequence[Entry]) -> dict[str, dict[str, str]]:
     """By setting and then by method, as resolved: those on which two methods that have them disagree."""
     values: dict[str, dict[str, dict[str, None]]] = {}
     for entry in entries:
-        resolved = entry.settings["resolved"]
-        own = {key: resolved[key] for key in ("algorithm", "preset")} | {"budget": _budget(entry.settings)}
-        own |= {key: value for key, value in _method(entry.settings).items() if key in ("network", "starting_weights")}
-        for name, value in (own | resolved["settings"]).items():
+        for name, value in _resolved(entry.settings).items():
             values.setdefault(name, {}).setdefault(entry.method, {})[_word(value)] = None
     words = {name: {method: " / ".join(sorted(seen)) for method, seen in own.items()} for name, own in values.items()}
     return {name: own for name, own in words.items() if len(set(own.values())) > 1}
+
+
+def _resolved(settings: Mapping[str, Any]) -> dict[str, Any]:
+    own = {key: settings["resolved"][key] for key in ("algorithm", "preset")} | {"first_budget": _budget(settings)}
+    own |= {key: value for key, value in _method(settings).items() if key in ("network", "starting_weights")}
+    return own | settings["resolved"]["settings"]
 
 
 def _method(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,8 +121,13 @@ def _place(identity: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _budget(settings: Mapping[str, Any]) -> str:
+    return "{1:,} {0}".format(*_horizon(settings))
+
+
+def _horizon(settings: Mapping[str, Any]) -> tuple[str, float]:
+    """The budget that its schedules ran over."""
     ((unit, amount),) = settings["resolved"]["horizon"].items()
-    return f"{amount:,} {unit}"
+    return unit, amount
 
 
 def _labels(identities: list[dict[str, Any]]) -> list[str]:

@@ -1,5 +1,6 @@
 """One run of an experiment, from its request to its score."""
 
+import gc
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -56,6 +57,8 @@ class Result:
 
 def carry_out(job: Job) -> Result:
     request, display, result = job.request, Display(progress=False, keep_notices=True), Result()
+    if request.options.device != "cpu":
+        gc.collect()  # The last run's learner may still hold the GPU's memory.
     try:
         with machine.limited_to(job.cores):
             if (algorithm := find_algorithm(request.typed.algorithm)).learner and not job.has_finished():

@@ -41,8 +41,8 @@ class Station(Shelf):
 
     def prepare(self, version: str, parcel: Parcel, out: Path) -> None:
         cluster.check_version(version)
-        shutil.rmtree(self._scratch.name)
-        self._here = parcel.unpack(Path(self._scratch.name))
+        shutil.rmtree(root := Path(self._scratch.name, "job"), ignore_errors=True)
+        self._here = parcel.unpack(root)
         self.folder = self._here / out
 
     def start(self, job: Job) -> None:
@@ -72,8 +72,8 @@ class Calls:
         with cluster.faults():
             try:
                 return self._ray.get(method.remote(*arguments))
-            except (errors.RayActorError, errors.ObjectLostError, errors.OutOfMemoryError):
-                raise NodeLost from None
+            except (errors.RayActorError, errors.ObjectLostError, errors.OutOfMemoryError) as error:
+                raise NodeLost(f"{str(error).strip().splitlines()[-1]:.300}") from None
 
 
 class RemoteWorker:

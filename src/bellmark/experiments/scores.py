@@ -12,6 +12,7 @@ from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import check_format, reading, write_json
 from bellmark.core.fingerprints import digest
 from bellmark.core.settings import Predicting
+from bellmark.envs.atari_settings import find_protocol
 from bellmark.experiments.settings import Measure
 from bellmark.given import load_agent
 from bellmark.registry import find_algorithm
@@ -54,8 +55,10 @@ def score_of(run: Path, measure: Measure, again: Reopening) -> Score:
         minimise = metric.endswith(("error", "loss")) if measure.minimise is None else measure.minimise
         return Score(_logged(run, metric), kind, minimise, rom if metric.endswith("return") else None)
     protocol = (measure.protocol or "default") if rom else None
-    kind = "points against mcts:1000" if resolved["algorithm"] == "alphazero" else "return in fresh episodes"
-    asked = EvaluationSettings(episodes=measure.score_episodes, seed=settings["seed"], protocol=protocol)
+    count = measure.score_episodes or (find_protocol(protocol).episodes if protocol else evaluation.DEFAULT_EPISODES)
+    is_game = resolved["algorithm"] == "alphazero"
+    kind = f"share of {count:,} games against mcts:1000" if is_game else f"return in {count:,} fresh episodes"
+    asked = EvaluationSettings(episodes=count, seed=settings["seed"], protocol=protocol)
     return Score(_played(run, asked, again), kind + f" (protocol {protocol})" * bool(rom), bool(measure.minimise), rom)
 
 
@@ -72,7 +75,7 @@ def _played(run: Path, asked: EvaluationSettings, again: Reopening) -> float:
     with reading(file := agent_path(run)):
         wanted = {"agent": digest(file.read_bytes()), "seed": asked.seed, "protocol": asked.protocol}
     kept = kept_score(run)
-    if wanted.items() <= kept.items() and kept["returns"] and asked.episodes in (None, len(kept["returns"])):
+    if wanted.items() <= kept.items() and len(kept["returns"]) == asked.episodes:
         return fmean(kept["returns"])
     result = evaluation.of_any(load_agent(run, again.code), again.env, again.arguments, asked)
     with suppress(BellmarkError):  # A folder that cannot be written is scored again next time.

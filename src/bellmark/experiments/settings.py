@@ -62,4 +62,4 @@ class Tuning(Experiment):
     study_seed: NonNegativeInt = 0
     """Fixes the search's own draws."""
     prune: bool = True
-    """Drop a trial that is below the median at a quarter or a half of its budget."""
+    """Drop a trial whose best score is below the median at a quarter or a half of its budget."""

@@ -1,6 +1,7 @@
 """An Optuna study in a folder: what it is for, and its trials, which outlive any kill."""
 
 import json
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,7 +17,7 @@ from bellmark.core.errors import BellmarkError
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.runs.folder import first_difference
 
-FILE_NAME, NAME = "study.sqlite", "bellmark"
+FILE_NAME, TRIALS, NAME = "study.sqlite", "trials", "bellmark"
 TRIALS_BEFORE_PRUNING = 4
 
 
@@ -62,7 +63,7 @@ class Study:
 def open_study(
     folder: Path, identity: dict[str, Any], space: dict[str, BaseDistribution], seed: int
 ) -> Iterator[Study]:
-    """Refuses a study that was begun for something else, unless none of its trials has a score."""
+    """Refuses a study that was begun for something else. One whose trials all failed begins again."""
     path, verbosity = folder / FILE_NAME, optuna.logging.get_verbosity()
     identity = identity | {"search": {name: json.loads(distribution_to_json(one)) for name, one in space.items()}}
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -71,11 +72,13 @@ def open_study(
         with closing(sqlite3.connect(path)) as connection:
             storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": lambda: connection})
             study = Study(storage, space, seed)
-            if difference := first_difference(study.optuna.user_attrs.get("identity", identity), identity):
-                if any(trial.intermediate_values for trial in study.trials()):
-                    raise BellmarkError(f"{folder} holds another study: {difference}. Use another --out.")
+            if all("error" in trial.user_attrs and not trial.intermediate_values for trial in study.trials()):
+                for trial in study.trials():
+                    shutil.rmtree(folder / TRIALS / f"trial-{trial.number}", ignore_errors=True)
                 optuna.delete_study(study_name=NAME, storage=storage)
                 study = Study(storage, space, seed)
+            if difference := first_difference(study.optuna.user_attrs.get("identity", identity), identity):
+                raise BellmarkError(f"{folder} holds another study: {difference}. Use another --out.")
             study.optuna.set_user_attr("identity", identity)
             yield study
     except (sqlite3.Error, SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:

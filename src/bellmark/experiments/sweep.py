@@ -15,6 +15,7 @@ from bellmark.experiments.grid import combinations, flattened
 from bellmark.experiments.jobs import Job, Result
 from bellmark.experiments.settings import Experiment, Measure, Resources
 from bellmark.experiments.suites import SUITES
+from bellmark.registry import ALGORITHMS
 from bellmark.runs.folder import SETTINGS, seed_folder
 from bellmark.runs.progress import Display
 from bellmark.training import Request
@@ -49,7 +50,11 @@ def described(plan: Any, given: Mapping[str, Any]) -> dict[str, Any]:
         content = {"out": Path("runs", path.stem)} | _from_file(path)
     else:
         raise unknown_name("suite", str(plan), SUITES, f"Give a .toml file, or one of: {', '.join(SUITES)}.")
-    grid = flattened(content.get("set", {})) | flattened(given.get("set") or {})
+    grid, algorithms = flattened(given.get("set") or {}), several(given.get("algorithms"))
+    for key, values in flattened(content.get("set", {})).items():
+        scope, _, name = key.rpartition(".")
+        is_overridden = scope in ALGORITHMS and (name in grid or (algorithms and scope not in algorithms))
+        grid = grid if is_overridden else {key: values} | grid
     return content | {key: value for key, value in given.items() if value is not None} | {"set": grid}
 
 
@@ -97,19 +102,25 @@ def several(value: Any) -> list[Any]:
     return list(value) if is_list else [] if value is None else [value]
 
 
+def _is_a_file_or_run(path: Path) -> bool:
+    return path.is_file() or (path / SETTINGS).is_file()
+
+
 def _from_file(path: Path) -> dict[str, Any]:
     """The files that it names are found from its own folder."""
     from bellmark.tables.toml_files import read_toml
 
     def placed(name: Any, always: bool = False) -> Any:
         is_text = isinstance(name, str)
-        if is_text and (always or user_code.names_a_file(name) or (path.parent / user_path(name)).is_file()):
+        if is_text and (always or user_code.names_a_file(name) or _is_a_file_or_run(path.parent / user_path(name))):
             return str(path.parent / user_path(name))
         return name
 
     content = {key.replace("-", "_"): value for key, value in read_toml(path).items()}
     if not isinstance(content.setdefault("set", {}), dict):
         raise BellmarkError(f"In {path}, set must be a table: a line [set], and then one for each setting.")
+    if "preset" in content:
+        content["set"].setdefault("preset", content.pop("preset"))
     content["set"] = {
         key: list(map(placed, values)) if key.endswith(("preset", "policy", "behaviour", "features")) else values
         for key, values in flattened(content["set"]).items()

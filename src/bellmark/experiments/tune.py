@@ -16,7 +16,7 @@ from bellmark.experiments.crew import Crew
 from bellmark.experiments.grid import flattened, request_for
 from bellmark.experiments.jobs import Job, Result
 from bellmark.experiments.settings import Measure, Resources, Tuning
-from bellmark.experiments.study import Study, open_study
+from bellmark.experiments.study import TRIALS, Study, open_study
 from bellmark.experiments.sweep import job_for
 from bellmark.preset_files import write_preset
 from bellmark.registry import find_algorithm
@@ -64,6 +64,7 @@ def run(
 ) -> Tuned:
     base = _base(algorithm, env, fixed, settings)
     setup = training.prepare(base, display.notice)
+    setup = setup if settings.ray is None else replace(setup, device="cpu")  # The GPUs may all be elsewhere.
     plan = find_algorithm(algorithm).part("plan")(base.typed, base.options.preset, base.budget, setup)
     space = spaces.distributions(search or spaces.usual_search(plan.settings, base.typed), base.typed)
     if not space:
@@ -81,7 +82,7 @@ def run(
         Crew(settings.part(Resources), max(settings.trials, 2 * settings.seeds), display) as crew,
     ):
         display.remark(f"Searching {', '.join(space)} of {algorithm}, {crew.size:,} trials at a time, in {out}")
-        Search(study, crew, replace(base, out=out / "trials"), settings, display).run()
+        Search(study, crew, replace(base, out=out / TRIALS), settings, display).run()
         trials = [_described(trial) for trial in study.trials()]
         if crew.signal is not None:
             return Tuned(out, trials, crew.signal)

@@ -3,7 +3,6 @@
 import os
 import pickle
 import signal
-import sys
 import threading
 from contextlib import suppress
 from queue import SimpleQueue
@@ -67,11 +66,12 @@ def _ending(status: int) -> str:
 def serve() -> None:
     """A worker's whole life."""
     messages: SimpleQueue[bytes] = SimpleQueue()
+    questions = workers.questions_pipe()
 
     def listen() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
-                messages.put(pickle.load(sys.stdin.buffer))
+                messages.put(pickle.load(questions))
         signal.raise_signal(signal.SIGTERM)  # A run holds this until it has saved.
 
     listener = threading.Thread(target=listen, daemon=True)

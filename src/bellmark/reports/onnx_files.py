@@ -28,7 +28,7 @@ Array = np.ndarray
 OPSET, CASES = 18, 64
 # Two runtimes round differently, so two actions of all but equal value may change places.
 TIES_ALLOWED = 1
-TOLERANCE = 1e-3
+TOLERANCE, ENDLESS = 1e-3, 1e9
 
 
 def write(agent: Any, path: Path, game: Any = None, arguments: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -56,9 +56,9 @@ def write(agent: Any, path: Path, game: Any = None, arguments: dict[str, Any] | 
 def _of_env(agent: Any) -> tuple[Any, list[Array], list[Array], Any]:
     """The graph, inputs for it, the agent's own answers to them, and the size of those."""
     graph, interface, rng = ActingGraph(agent), agent.interface, np.random.default_rng(0)
-    space, actions = copy.deepcopy(interface.observation_space), actions_of(interface.action_space)
+    space, actions = _tamed(interface.observation_space), actions_of(interface.action_space)
     space.seed(0)
-    observations = [_tamed(space.sample()) for _ in range(CASES)]
+    observations = [space.sample() for _ in range(CASES)]
     masks = rng.random((CASES, actions.count)) < 0.5
     for part in actions.split(masks) if isinstance(actions, Parts) else [masks]:
         part[np.arange(CASES), rng.integers(part.shape[1], size=CASES)] = True
@@ -78,13 +78,18 @@ def _of_env(agent: Any) -> tuple[Any, list[Array], list[Array], Any]:
     return graph, given + [masks] * graph.takes_mask, [np.array(chosen)], unit
 
 
-def _tamed(value: Any) -> Any:
-    """Bounds that stand for infinity give samples that overflow."""
-    if isinstance(value, dict | tuple):
-        return (
-            {key: _tamed(part) for key, part in value.items()} if isinstance(value, dict) else tuple(map(_tamed, value))
-        )
-    return np.where(abs(value) > 1e9, 1, value).astype(value.dtype) if value.dtype.kind == "f" else value
+def _tamed(space: Any) -> Any:
+    """A copy to draw from. Bounds that stand for infinity would give samples that overflow."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({key: _tamed(part) for key, part in space.spaces.items()})
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_tamed, space.spaces))
+    if not isinstance(space, spaces.Box):
+        return copy.deepcopy(space)
+    low, high = space.low.astype(float), space.high.astype(float)
+    low = np.where(low < -ENDLESS, np.minimum(high, 1) - 2, low)
+    high = np.where(high > ENDLESS, low + 2, high)
+    return spaces.Box(low.astype(space.low.dtype), high.astype(space.low.dtype), dtype=space.low.dtype.type)
 
 
 def _of_game(agent: Any, named: Any, arguments: dict[str, Any] | None) -> tuple[Any, list[Array], list[Array], Any]:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import check_format, reading, user_path, write_json, writing
+from bellmark.core.files import PARTIAL, check_format, reading, user_path, write_json, writing
 from bellmark.core.fingerprints import digest
 from bellmark.runs import metrics
 from bellmark.runs.checkpoint import MANIFEST
@@ -108,6 +108,9 @@ def locked(folder: Path) -> Iterator[None]:
         except Timeout:
             raise BellmarkError(f"Another process is training in {folder}. Stop it, or use another --out.") from None
     try:
+        for left_by_a_kill in folder.glob(f"{PARTIAL}*.safetensors"):
+            with writing(left_by_a_kill):
+                left_by_a_kill.unlink()
         yield
     finally:
         lock.release()

@@ -75,7 +75,10 @@ class Columns:
     def is_mostly_numbers(self, column: str, gaps: Collection[str]) -> bool:
         """Here a cell's type says what it is."""
         cells = self._columns[column]
-        return cells.dtype.kind in "biuf" or all(isinstance(cell, Real) or not _text(cell) for cell in cells)
+        if cells.dtype.kind in "biuf":
+            return True
+        words = {_text(cell).lower() for cell in cells if not isinstance(cell, Real)} - {""}
+        return not words or (words <= set(gaps) and any(isinstance(cell, Real) for cell in cells))
 
     def respell(self, column: str, words: Mapping[str, str | None]) -> None:
         cells = self._columns[column]
