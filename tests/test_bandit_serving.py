@@ -192,7 +192,8 @@ def test_threads_lose_nothing_and_the_log_can_be_judged(tmp_path):
     assert sum(bandit.counts.values()) == 2_000
     with (tmp_path / "log.csv").open(encoding="utf-8", newline="") as file:
         assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)
-    bandit.save("b.safetensors")
+    serve(other := bm.Bandit("linear-thompson", arms, seed=1), np.random.default_rng(9), 100)
+    other.save("b.safetensors")
     for policy in (*(f"arm:{arm}" for arm in arms), "b.safetensors"):
         result = bm.evaluate_log("log.csv", policy, context=["age", "land"])
         assert (result.rows, result["dr"].value) == (2_000, pytest.approx(0.5, abs=0.2))

@@ -15,8 +15,8 @@ from bellmark.core.intervals import half_interval
 
 # An outcome with up to this many rows' chance could have gone unseen: the rule of three.
 UNSEEN = 3.0
-# Beyond this skewness of the mean, the correction for it overshoots.
-MOST_SKEW = 0.5
+# Beyond this skewness of the mean, the correction for it overshoots; and on the short side it does so always.
+MOST_SKEW, SHORT_SIDE = 0.5, 0.75
 
 
 @dataclass(frozen=True)
@@ -72,28 +72,32 @@ def estimate(
         terms = np.array(terms)
         terms -= model.explained(terms)
     terms[2] += of_target
-    span = log.rewards.min(), log.rewards.max()
+    span, squares = (log.rewards.min(), log.rewards.max()), weights.values**2
+    heavy = squares @ weights.values / squares.sum()
     return {
-        name: _with_interval(value, part, weights.effective_size, span)
+        name: _with_interval(value, part, weights.effective_size, heavy, span)
         for (name, value), part in zip(values.items(), terms, strict=True)
     }
 
 
 def plain_mean(rewards: Array, log: Log) -> Estimate:
-    return _with_interval(rewards.mean(), rewards, len(rewards), (log.rewards.min(), log.rewards.max()))
+    return _with_interval(rewards.mean(), rewards, len(rewards), 1.0, (log.rewards.min(), log.rewards.max()))
 
 
-def _with_interval(value: float, terms: Array, size: float, span: tuple[float, float]) -> Estimate:
+def _with_interval(value: float, terms: Array, size: float, heavy: float, span: tuple[float, float]) -> Estimate:
     """Student's, with as much freedom as the effective rows give, and room for a reward that they happened to miss.
 
-    It is moved toward the long tail (Johnson 1978), since with few clicks a low estimate also has a low deviation.
+    With few clicks a low estimate also has a low deviation. So the interval is moved toward its long tail (Johnson
+    1978), and each side allows for one more row of the weight `heavy` with the most extreme reward.
     """
     span = (0.0, 1.0) if span[0] == span[1] in (0, 1) else span
-    centred, deviation = terms - terms.mean(), terms.std()
+    centred, deviation, rows = terms - terms.mean(), terms.std(), len(terms)
     centred /= deviation or 1.0
-    skew = np.clip((centred * centred) @ centred / len(terms) ** 1.5, -MOST_SKEW, MOST_SKEW)
-    error = deviation / math.sqrt(max(len(terms) - 1, 1))
-    middle = value + error * skew * (2 * 1.96**2 + 1) / 6
-    half, unseen = float(half_interval(error * math.sqrt(size), size)), min(UNSEEN / size, 1.0)
-    low, high = (value + (end - value) * unseen for end in span)
-    return Estimate(float(value), (float(min(middle - half, low)), float(max(middle + half, high))))
+    skew = np.clip((centred * centred) @ centred / rows**1.5, -MOST_SKEW, MOST_SKEW)
+    error, ends = deviation / math.sqrt(max(rows - 1, 1)), []
+    for side, farthest, reward in ((-1, min, span[0]), (1, max, span[1])):
+        own_error = math.hypot(error, heavy * (reward - value) / rows)
+        half = float(half_interval(own_error * math.sqrt(size), size))
+        shift = error * skew * (2 * 1.96**2 + 1) / 6 * (1 if side * skew > 0 else SHORT_SIDE)
+        ends.append(float(farthest(value + shift + side * half, value + (reward - value) * min(UNSEEN / size, 1.0))))
+    return Estimate(float(value), (ends[0], ends[1]))

@@ -86,10 +86,7 @@ def check_absences(log: Log, propensities: Array, target: Target, weights: Array
                 continue
             elsewhere, missed = target.totals((np.arange(len(log)) < gap)[rows], 2, arms)[:, arm]
             # A log that is only sorted has gaps too, but its weights add up.
-            if (
-                elsewhere + missed - own.sum() > max(missed / 2, 2 * np.sqrt(own @ own))
-                and missed > TOLERATED * elsewhere
-            ):
+            if elsewhere + missed - own.sum() > max(missed / 2, np.sqrt(own @ own)) and missed > TOLERATED * elsewhere:
                 raise BellmarkError(
                     f"The log never shows {log.arms[arm]!r:.60} in its {side} {gap:,} rows, as if it was not on offer "
                     f"then, {CANNOT}. Use only the rows from the time when it was."
