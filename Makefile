@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MINUTES ?= 5
+WHICH ?= not slow
 DEMO := runs/demo
 
-.PHONY: demo test bench gpu
+.PHONY: demo test test-all bench gpu
 
 demo: .venv/installed
 	$(BIN)/bellmark train dqn PongNoFrameskip-v4 --minutes $(MINUTES) --out $(DEMO)
@@ -16,7 +17,10 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "$(WHICH)"
+
+test-all:
+	$(MAKE) test WHICH=
 
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[box2d,mujoco]'
@@ -30,7 +34,7 @@ gpu: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --no-compile -c constraints.txt -e '.[dev]'
 	touch $@
 
 .venv-peers/installed: benchmarks/peers/requirements.txt constraints.txt

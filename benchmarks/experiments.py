@@ -16,8 +16,7 @@ sys.path.append(str(ROOT / "tests"))
 from ray_cluster import two_nodes
 
 REPEATS = range(3)
-# The steps of a short run, and of one of about 30 s.
-SHORT, LONG = 20_000, 200_000
+STEPS, SECONDS_ON_RAY = 60_000, 30
 
 
 def swept(steps, *flags, one_core=False):
@@ -47,14 +46,17 @@ def swept(steps, *flags, one_core=False):
 def sweeps():
     """8 equal runs, whole process. Targets: 1.8x their speed in turn on one core; through Ray, within 15% of that."""
     warm_up("dqn", "CartPole-v1")
-    for steps in (SHORT, LONG):
-        (alone, each, _), (shared, _, scores) = swept(steps, one_core=True), swept(steps)
-        print(
-            f"  runs of {each:.1f} s: {alone:.1f} s in turn, {shared:.1f} s at once, {alone / shared:.2f}x", flush=True
-        )
+    (alone, each, _), (shared, side_by_side, _) = swept(STEPS, one_core=True), swept(STEPS)
+    print(f"  runs of {each:.1f} s, or {side_by_side:.1f} s side by side:", end=" ")
+    print(f"{alone:.1f} s in turn, {shared:.1f} s at once, {alone / shared:.2f}x", flush=True)
+    steps = round(STEPS * SECONDS_ON_RAY / side_by_side)
+    local, each, scores = swept(steps)
     with two_nodes() as cluster:
-        spread, _, theirs = swept(LONG, "--ray", cluster.address)
-    print(f"  through Ray: {spread:.1f} s, {spread / shared - 1:+.1%}; the same scores: {theirs == scores}", flush=True)
+        spread, _, theirs = swept(steps, "--ray", cluster.address)
+    print(
+        f"  runs of {each:.1f} s: {local:.1f} s here, {spread:.1f} s through Ray, {spread / local - 1:+.1%}", end="; "
+    )
+    print(f"the same scores: {theirs == scores}", flush=True)
 
 
 def intervals():

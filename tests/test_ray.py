@@ -54,7 +54,9 @@ def listening(*processes):
     return {c.laddr.ip for member in family for c in member.net_connections() if c.status == psutil.CONN_LISTEN}
 
 
-def test_a_cluster_tunes_plays_and_sweeps_as_this_machine_does_though_a_node_dies(command, tmp_path):
+@pytest.fixture
+def slow(tmp_path):
+    """The user's files. While the file that it gives exists, the plant's steps are slow."""
     slow = tmp_path / "slow"
     for folder in ("code/parts", "data"):
         Path(folder).mkdir(parents=True)
@@ -62,7 +64,10 @@ def test_a_cluster_tunes_plays_and_sweeps_as_this_machine_does_though_a_node_die
     shutil.copy(own_games.__file__, "code/games.py")
     Path("code/plant.py").write_text(PLANT.format(slow=str(slow)))
     Path("data/cost.txt").write_text("0.25")
-    local = command(*SWEEP, "--out", "local", "--json").json
+    return slow
+
+
+def test_a_cluster_tunes_and_spreads_self_play(slow):
     with two_nodes() as cluster:
         spread = ["--ray", cluster.address]
         tuning = ["tune", "q-learning", "code/plant.py:Plant", "--steps", 200, "--trials", 2, "--seeds", 1]
@@ -73,6 +78,11 @@ def test_a_cluster_tunes_plays_and_sweeps_as_this_machine_does_though_a_node_die
         played = answer(start(*playing, "--channels", 8, "--out", "nim", *spread))
         assert played["metrics"]["updates"] > 10
 
+
+def test_a_cluster_sweeps_as_this_machine_does_though_a_node_dies(command, slow):
+    local = command(*SWEEP, "--out", "local", "--json").json
+    with two_nodes() as cluster:
+        spread = ["--ray", cluster.address]
         slow.touch()
         sweep, deadline = start(*SWEEP, "--out", "far", "--send", "data", *spread), time.monotonic() + 100
         while len(list(Path("far").rglob("manifest.json"))) < 2:
