@@ -11,8 +11,11 @@ PATIENCE, LEAST_WAIT = 4, 25
 
 
 def warm_up(algorithm, env, *flags):
-    with trained(env, *flags, "--steps", 10_000_000, "--minutes", 0.1, algorithm=algorithm):
-        pass
+    """A first run may spend all its time on PyTorch's build, and a second on Numba's."""
+    for _ in range(3):
+        with trained(env, *flags, "--steps", 10_000_000, "--minutes", 0.1, algorithm=algorithm) as run:
+            if run["metrics"].get("updates", 0) > 1:
+                return
 
 
 def race_to(algorithm, env, goal, peers, patience=PATIENCE):

@@ -11,7 +11,7 @@ import probes
 import pytest
 
 import bellmark as bm
-from bellmark.cli.flags import parse_env_args
+from bellmark.core.pairs import parse_env_args
 from bellmark.runs.budget import Budget
 from bellmark.runs.options import EvaluationSettings, RunOptions
 

@@ -10,6 +10,7 @@ import jax
 import rejax
 from rejax.evaluate import evaluate
 
+# Rejax writes into these, so an actor and a critic cannot share one.
 SWISH, RELU = {"activation": "swish"}, {"activation": "relu"}
 DQN = {"agent": "DuelingQNetwork", "agent_kwargs": SWISH, "num_envs": 10, "batch_size": 100}
 DQN |= {"max_grad_norm": 10, "learning_rate": 1e-3, "num_epochs": 5, "total_timesteps": 100_000, "eval_freq": 2_500}
@@ -33,7 +34,7 @@ SETTINGS = {
     | {"max_grad_norm": 0.5, "total_timesteps": 100_000, "eval_freq": 1_000, "gamma": 0.99, "ent_coef": 0.01},
     "sac Pendulum-v1": SAC | {"learning_rate": 0.01, "num_epochs": 1, "polyak": 0.98, "normalize_observations": True},
     "td3 Pendulum-v1": TD3
-    | {"actor_kwargs": SWISH, "critic_kwargs": SWISH, "learning_rate": 1e-3, "num_epochs": 1, "polyak": 0.95}
+    | {"actor_kwargs": SWISH, "critic_kwargs": {**SWISH}, "learning_rate": 1e-3, "num_epochs": 1, "polyak": 0.95}
     | {"max_grad_norm": 100, "exploration_noise": 0.3, "normalize_observations": True},
     "ppo MountainCarContinuous-v0": PPO
     | {"agent_kwargs": RELU, "num_epochs": 10, "num_minibatches": 10, "learning_rate": 3e-4, "max_grad_norm": 10}
@@ -42,7 +43,7 @@ SETTINGS = {
     | {"num_envs": 32, "learning_rate": 5e-3, "num_epochs": 32, "polyak": 0.99}
     | {"total_timesteps": 50_000, "eval_freq": 5_000},
     "td3 MountainCarContinuous-v0": TD3
-    | {"actor_kwargs": RELU, "critic_kwargs": RELU, "learning_rate": 2e-3, "gamma": 0.98, "polyak": 0.995}
+    | {"actor_kwargs": RELU, "critic_kwargs": {**RELU}, "learning_rate": 2e-3, "gamma": 0.98, "polyak": 0.995}
     | {"max_grad_norm": 10, "exploration_noise": 0.2},
 }
 

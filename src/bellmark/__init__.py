@@ -25,9 +25,14 @@ if TYPE_CHECKING:
     from bellmark.playing import arena, game, player
     from bellmark.reports.export import export
     from bellmark.reports.regret import plot_regret
+    from bellmark.reports.run_report import Run
     from bellmark.reports.solution_pictures import draw
     from bellmark.runs.agents import Agent
     from bellmark.runs.evaluation import Evaluation
+    from bellmark.showing import plot, watch
+    from bellmark.stepping.bandits import BanditStepper
+    from bellmark.stepping.learners import LearnerStepper
+    from bellmark.stepping.solvers import SolverStepper
 
 __version__ = VERSION
 __all__ = [
@@ -40,16 +45,20 @@ __all__ = [
     "TD3",
     "Agent",
     "Bandit",
+    "BanditStepper",
     "BellmarkError",
     "DeepTD",
     "Episodes",
     "Evaluation",
     "Interrupted",
+    "LearnerStepper",
     "MarkovChain",
     "MarkovRewardProcess",
     "Notice",
     "Reinforce",
+    "Run",
     "Solution",
+    "SolverStepper",
     "arena",
     "compare",
     "draw",
@@ -61,18 +70,25 @@ __all__ = [
     "objectives",
     "plan",
     "player",
+    "plot",
     "plot_regret",
     "simulate_bandits",
     "solve",
     "sweep",
     "train",
     "tune",
+    "watch",
 ]
 
 _MODULE_OF = {
     "Episodes": "envs.recorded",
     **dict.fromkeys(("arena", "game", "player"), "playing"),
     "plan": "planning",
+    **dict.fromkeys(("plot", "watch"), "showing"),
+    "Run": "reports.run_report",
+    "BanditStepper": "stepping.bandits",
+    "LearnerStepper": "stepping.learners",
+    "SolverStepper": "stepping.solvers",
     **dict.fromkeys(("compare", "sweep", "tune"), "experimenting"),
     "export": "reports.export",
     "Bandit": "bandits.serving",

@@ -8,6 +8,7 @@ from bellmark.alphazero.plain_network import plain_evaluator
 from bellmark.alphazero.settings import AlphaZero
 from bellmark.alphazero.strength import PURE_SEARCHES, against_pure_search
 from bellmark.core.agent_file import AgentRecord
+from bellmark.core.displayed import Displayed
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
 from bellmark.core.user_code import UserCode, names_a_built_in_game
@@ -21,14 +22,13 @@ from bellmark.search.settings import SearchSettings
 
 
 def check_trained_for(record: AgentRecord, game: Game) -> None:
-    """A network for gomoku fits any board and run. Any other fits only its own game."""
     trained_on = record.description["game"]["name"]
-    both_gomoku = game.is_gomoku and names_a_built_in_game(trained_on) and open_game(trained_on).is_gomoku
-    if trained_on != game.name and not both_gomoku:
+    is_kin = names_a_built_in_game(trained_on) and open_game(trained_on).shares_networks_with(game)
+    if trained_on != game.name and not is_kin:
         raise BellmarkError(f"These weights were trained on {trained_on}, and do not fit {game.name}.")
 
 
-class GameAgent:
+class GameAgent(Displayed):
     gamma = 1.0
 
     def __init__(self, record: AgentRecord, code: UserCode | None = None) -> None:

@@ -13,7 +13,8 @@ from bellmark.classic.rules.counting import model_from
 from bellmark.classic.settings import Classic, Options
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.core.user_code import UserCode, literal_or_text
+from bellmark.core.pairs import literal_or_text
+from bellmark.core.user_code import UserCode
 from bellmark.exploration.rules import chances_of
 from bellmark.runs.agents import Interface
 from bellmark.runs.value_agent import ValueAgent

@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,10 @@ from bellmark.core.errors import BellmarkError
 from bellmark.core.protocols import Leg, Ring, State, Trial
 from bellmark.envs.actions import actions_of
 from bellmark.envs.known import KnownWorld
+from bellmark.envs.walker import BETWEEN_EPISODES
 from bellmark.exploration.rules import RULES
 from bellmark.runs.agents import Agent, Interface
-from bellmark.runs.checks import Checks, checks_for
+from bellmark.runs.checks import Checks, Truth, checks_for
 from bellmark.runs.evaluation import PARALLEL_ENVS
 from bellmark.runs.plan import Setup
 from bellmark.runs.policies import GivenPolicy
@@ -33,6 +34,16 @@ from bellmark.runs.trials import Trials
 SECONDS_AT_A_TIME = 0.02
 # A value this many times what any return could be is no slow start.
 DIVERGED = 1_000
+
+
+class Insides(NamedTuple):
+    world: KnownWorld
+    # None between episodes.
+    state: int | None
+    # Both are (playable states, columns of the weights).
+    estimates: np.ndarray
+    traces: np.ndarray | None
+    truth: Truth | None
 
 
 class ClassicLearner:
@@ -87,7 +98,7 @@ class ClassicLearner:
         return self._trials.cost(episodes)
 
     def report(self) -> dict[str, float]:
-        self._check_bounded()
+        self.check_bounded()
         now, options, line = self._now, self._options, {}
         if episodes := float(now["unreported"]):
             line = {"return": float(now["returns"]) / episodes, "length": float(now["lengths"]) / episodes}
@@ -107,11 +118,11 @@ class ClassicLearner:
         return self._checks.now(self.steps) if self._checks else {}
 
     def record(self) -> AgentRecord:
-        self._check_bounded()
+        self.check_bounded()
         weights = self._rule.learned().copy()
         if not np.isfinite(weights).all():
             self._now["largest_value"] = np.inf
-            self._check_bounded()
+            self.check_bounded()
         policy = self._policies[0] if self._policies else None
         tensors = {"weights": weights, **self._rule.tensors(), **(policy.tensors if policy else {})}
         if len(self._actor.masks) > 1 and not self._now["masks_vary"]:
@@ -132,6 +143,15 @@ class ClassicLearner:
 
     def close(self) -> None:
         self._loop.close()
+
+    def insides(self) -> Insides:
+        """For a learner that runs compiled, with checks."""
+        assert self._setup.source.known is not None and self._checks is not None
+        loop, traces = self._loop.state(), self._rule.traces()
+        world = self._setup.source.known.phase(loop["began_at"])
+        state = None if self._now["action"] == BETWEEN_EPISODES else int(loop["state"])
+        traces = None if traces is None else self._coding.estimate(traces, self._rows(world))[0]
+        return Insides(world, state, self._estimate(world), traces, self._checks.truth(world))
 
     def _agent(self) -> Agent:
         return ClassicAgent(self.record(), self._own)
@@ -236,7 +256,7 @@ class ClassicLearner:
         masks[cells] = world.legal[world.playable]
         return masks, bool((masks[cells] != world.legal[world.playable]).any())
 
-    def _check_bounded(self) -> None:
+    def check_bounded(self) -> None:
         now, options = self._now, self._options
         horizon = min(self.steps, 1 / (1 - options.gamma)) if options.gamma < 1 else self.steps * (1 + options.planning)
         reward = float(now["largest_reward"]) + options.bonus * self.steps**0.5

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from bellmark.cli import agents, bandit, catalogue, experiments, games, solve, train
+from bellmark.cli import agents, bandit, catalogue, experiments, games, solve, studio, train
 from bellmark.cli.output import complain
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
@@ -34,6 +34,7 @@ def build(arguments: Sequence[str]) -> App:
     app.command(games.arena)
     app.command(games.play)
     app.command(bandit.build())
+    app.command(studio.studio)
     app.command(catalogue.list_everything, name="list")
     app.command(catalogue.check)
     return app

@@ -4,16 +4,15 @@ import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
-from bellmark.cli.flags import EnvArgs, Json, OtherEnv, OwnCode, RunOrFile, parse_env_args
+from bellmark.cli.flags import EnvArgs, Json, OtherEnv, OwnCode, RunOrFile
 from bellmark.cli.output import answer, stdout_kept_clear
-from bellmark.core.errors import BellmarkError
+from bellmark.core.pairs import parse_env_args
 from bellmark.runs.options import EvaluationSettings
 
 PLAYERS = {"random": "random", "human": "human", "dqn_2013": "DQN (2013)", "dqn_2015": "DQN (Nature, 2015)"}
 GAME_RETURNS = "A return is 1 for a win and a half for a draw, with 400 simulations against mcts:1000."
-AT_LEAST_ONE = validators.Number(gte=1)
 
 
 def evaluate(
@@ -78,27 +77,21 @@ def watch(
     /,
     *,
     out: Annotated[Path | None, Parameter(help="Save a .gif or .mp4 here, instead of opening a window.")] = None,
-    episodes: Annotated[int, Parameter(help="Episodes to play.", validator=AT_LEAST_ONE)] = 1,
-    max_steps: Annotated[int, Parameter(help="Cut each episode short here.", validator=AT_LEAST_ONE)] = 5_000,
-    seed: Annotated[int, Parameter(help="Fixes the episodes.", validator=validators.Number(gte=0))] = 0,
+    episodes: Annotated[int, Parameter(help="Episodes to play.")] = 1,
+    max_steps: Annotated[int, Parameter(help="Cut each episode short here.")] = 5_000,
+    seed: Annotated[int, Parameter(help="Fixes the episodes.")] = 0,
     env: OtherEnv = None,
     env_args: EnvArgs = None,
     network: OwnCode = None,
     as_json: Json = False,
 ) -> None:
     """Watch an agent play, in a window or as a GIF or MP4."""
+    from bellmark import showing
     from bellmark.given import load_agent
-    from bellmark.reports import clips
 
+    counts = {"episodes": episodes, "max_steps": max_steps, "seed": seed}
     with stdout_kept_clear():
-        agent = load_agent(run, network)
-        if hasattr(agent, "trained_on"):
-            raise BellmarkError("This agent plays a board game. Use bellmark play, or arena with --out for records.")
-        with clips.perform(agent, env, parse_env_args(env_args), episodes, seed, max_steps) as performance:
-            if out is None:
-                clips.show(performance, f"bellmark: {agent.interface.name}")
-            else:
-                clips.record(performance, out)
+        performance = showing.watch(load_agent(run, network), env, out=out, env_args=parse_env_args(env_args), **counts)
     returns, cut_short = performance.returns, performance.cut_short
     answer(
         as_json,

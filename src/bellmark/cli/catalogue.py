@@ -6,8 +6,9 @@ from dataclasses import asdict
 import gymnasium as gym
 
 from bellmark.bandits.settings import RULES
-from bellmark.cli.flags import Env, EnvArgs, Json, parse_env_args
+from bellmark.cli.flags import Env, EnvArgs, Json
 from bellmark.cli.output import answer, complain, stdout_kept_clear
+from bellmark.core.pairs import parse_env_args
 from bellmark.envs.worlds import WORLDS
 from bellmark.games.catalogue import GAMES
 from bellmark.registry import ALGORITHMS, GROUPS

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from bellmark.cli.flags import ENV_HELP, Env, EnvArgs, Json, OwnCode, RunOrFile, parse_env_args, parse_pairs
+from bellmark.cli.flags import ENV_HELP, Env, EnvArgs, Json, OwnCode, RunOrFile
 from bellmark.cli.output import aligned, answer, stdout_kept_clear
 from bellmark.core.errors import BellmarkError, import_extra
+from bellmark.core.pairs import parse_env_args, parse_pairs
 from bellmark.experiments.settings import Experiment, Measure, Tuning
 
 if TYPE_CHECKING:

@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from bellmark.core.errors import BellmarkError
+from bellmark.core.pairs import parse_pairs
 
 ENV_HELP = "A Gymnasium id, such as CartPole-v1 or ALE/Pong-v5, or path/file.py:Name."
 GAME_TOO = "Or a game, such as connect4 or gomoku:8x8x5."
-WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print the result as one JSON object.")]
 Env = Annotated[str, Parameter(help=f"{ENV_HELP} {GAME_TOO}")]
@@ -41,21 +40,3 @@ class Reading:
     def given(self) -> dict[str, Any]:
         values = vars(self) | {"columns": parse_pairs(self.columns, "--column")}
         return {name: value for name, value in values.items() if value}
-
-
-def parse_pairs(pairs: list[str] | None, flag: str) -> dict[str, str]:
-    texts = {}
-    for pair in pairs or ():
-        key, equals, text = (part.strip() for part in pair.partition("="))
-        if not (equals and key):
-            raise BellmarkError(f"{flag} takes KEY=VALUE, not {pair!r}.")
-        texts[key] = text
-    return texts
-
-
-def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
-    """A value is a Python literal, or true, false or none in any case, or else text."""
-    from bellmark.core.user_code import literal_or_text
-
-    texts = parse_pairs(pairs, "--env-arg").items()
-    return {key: WORDS[text.lower()] if text.lower() in WORDS else literal_or_text(text) for key, text in texts}

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from bellmark.cli.flags import EnvArgs, Json, parse_env_args
+from bellmark.cli.flags import EnvArgs, Json
 from bellmark.cli.output import aligned, answer, stdout_kept_clear
+from bellmark.core.pairs import parse_env_args
 from bellmark.matches.settings import MatchSettings
 from bellmark.search.settings import SearchSettings
 

@@ -7,10 +7,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bellmark.cli.flags import EnvArgs, Json, Reading, parse_env_args
+from bellmark.cli.flags import EnvArgs, Json, Reading
 from bellmark.cli.output import answer, stdout_kept_clear, waiting
 from bellmark.core.errors import BellmarkError, Notice
 from bellmark.core.files import user_path
+from bellmark.core.pairs import parse_env_args
 from bellmark.mdp.settings import SolveSettings
 
 

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from cyclopts import App, Group, Parameter
 
-from bellmark.cli.flags import Env, EnvArgs, Json, Network, parse_env_args
+from bellmark.cli.flags import Env, EnvArgs, Json, Network
 from bellmark.cli.output import stdout_kept_clear
 from bellmark.core.errors import BellmarkError
+from bellmark.core.pairs import parse_env_args
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.core.version import IMPORTED_AT
 from bellmark.registry import GROUPS, find_algorithm

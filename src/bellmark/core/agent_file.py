@@ -32,7 +32,12 @@ class AgentRecord:
         write_bytes(path, encode_tensors(self.tensors, metadata))
 
     @classmethod
-    def read(cls, path: Path) -> "AgentRecord":
+    def describe(cls, path: Path) -> dict[str, Any]:
+        """The description alone, which is quick however large the weights are."""
+        return cls.read(path, weights=False).description
+
+    @classmethod
+    def read(cls, path: Path, weights: bool = True) -> "AgentRecord":
         with reading(path):
             with path.open("rb") as file:
                 signature = file.read(4)
@@ -42,7 +47,7 @@ class AgentRecord:
                     if "bellmark" not in metadata:
                         raise BellmarkError(f"{path} is a safetensors file, but not a bellmark agent.")
                     check_format(path, int(metadata["format_version"]), FORMAT_VERSION)
-                    tensors = {name: opened.get_tensor(name) for name in opened.offset_keys()}
+                    tensors = {name: opened.get_tensor(name) for name in opened.offset_keys() if weights}
             except SafetensorError as error:
                 if signature.startswith(PICKLE_SIGNATURES):
                     raise BellmarkError(

@@ -4,7 +4,7 @@ import difflib
 import importlib
 import itertools
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +12,14 @@ from types import ModuleType
 
 class BellmarkError(Exception):
     """Something that the user can mend. The message names the cause and the mend."""
+
+
+class TableError(BellmarkError):
+    """A fault in a user's table. `rows` has the cells of each line that the message names, by its number."""
+
+    def __init__(self, message: str, header: Sequence[str] = (), rows: Mapping[int, Sequence[str]] | None = None):
+        super().__init__(message)
+        self.header, self.rows = header, rows or {}
 
 
 class Notice(UserWarning):

@@ -69,13 +69,6 @@ def load_reference(reference: str) -> UserCode:
     return UserCode(names[name], f"{path.name}:{name}", digest(content))
 
 
-def literal_or_text(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
-
-
 def name_of(value: Any) -> str:
     return getattr(value, "__name__", type(value).__name__)
 

@@ -44,8 +44,8 @@ def plan(typed: OnPolicy | OffPolicy, preset: str | None, budget: Budget, setup:
     values |= settling.inherited(setup.start_from, kin, (*ARCHITECTURE, "shared_body", "deviation", "temperature"))
     values |= {"hurry": False} if "warmup_steps" in typed.model_fields_set else {}
     settings = type(typed)(**(values | typed.typed()))
-    if isinstance(settings, OffPolicy):
-        updates = settings.updates / settings.update_every
+    if isinstance(settings, OffPolicy):  # The actor's count beside the critics'.
+        updates = settings.updates / settings.update_every * (1 + 1 / settings.policy_delay)
     else:
         settings = settings.updated(**(_for_rollouts(settings, source) | typed.typed()))
         updates = getattr(settings, "epochs", 1) / settings.batch_size + 1 / (CHOICES_LIKE_AN_UPDATE * settings.envs)

@@ -17,7 +17,7 @@ from bellmark.runs.plan import Setup
 IMAGE_REPLAY_BYTES = 2_000_000_000
 WIDE_LAYER = 256
 # At this length, compiling saves about as much time as its first build takes.
-UPDATES_WORTH_COMPILING = 20_000
+UPDATES_WORTH_COMPILING = 10_000
 MINUTES_WORTH_COMPILING = 2
 # Convolutions gain less, and take longer to build.
 IMAGE_UPDATES_WORTH_COMPILING = 100_000

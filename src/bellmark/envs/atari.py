@@ -167,6 +167,9 @@ class AtariGame(gym.Env[np.ndarray, Any]):
         observation = _cropped(frames[0], self._pipeline)
         return observation, float(rewards[0]), bool(terminated[0]), bool(truncated[0]), {"lives": int(info["lives"][0])}
 
+    def get_action_meanings(self) -> list[str]:
+        return [action.name for action in self._emulator.ale.get_action_set()]
+
     def render(self) -> Any:
         return self._picture
 

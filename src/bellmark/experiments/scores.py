@@ -18,12 +18,12 @@ from bellmark.given import load_agent
 from bellmark.registry import find_algorithm
 from bellmark.runs import evaluation
 from bellmark.runs.folder import SCORE, SETTINGS, agent_path, read_settings
-from bellmark.runs.metrics import Line, latest, read_metrics
+from bellmark.runs.metrics import NOISY, Line, latest, read_metrics
 from bellmark.runs.options import EvaluationSettings
 
 FORMAT_VERSION = 1
-# These are means of a few episodes each, so a score averages them over this last share of the steps.
-NOISY, LAST_SHARE = ("return", "length"), 0.1
+# A score averages a noisy metric over this last share of the steps.
+LAST_SHARE = 0.1
 
 
 class Score(NamedTuple):

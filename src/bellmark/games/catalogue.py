@@ -20,6 +20,7 @@ GAMES = {
     "othello": "Othello, on eight by eight.",
     "gomoku:COLUMNSxROWSxRUN": "Such as gomoku:8x8x5. Add :exact if longer runs do not win. Alone, gomoku is 15x15x5.",
 }
+USUAL_GAMES = ("gomoku:8x8x5", "gomoku:15x15x5", "connect4", "othello", "tictactoe")
 # The largest board that SGF can write.
 LONGEST_SIDE = 52
 GAMES_TO_TRUST = 5

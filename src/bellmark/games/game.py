@@ -51,6 +51,10 @@ class Game:
         """On any board, tic-tac-toe's included."""
         return (self.spec or "").startswith(("gomoku", "tictactoe"))
 
+    def shares_networks_with(self, other: "Game") -> bool:
+        """A network for gomoku fits any board and run. Any other fits only its own game."""
+        return self.name == other.name or (self.is_gomoku and other.is_gomoku)
+
     def start(self) -> "Position":
         return Position(self, self.first_state.copy())
 

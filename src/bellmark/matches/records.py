@@ -22,8 +22,12 @@ def check_path(path: Path, game: Game) -> None:
 
 def save(standings: Standings, path: Path) -> None:
     check_path(path, standings.game)
-    write = _sgf if path.suffix.lower() == ".sgf" else _json
-    write_bytes(path, "".join(write(standings, played) + "\n" for played in standings.games).encode(errors="replace"))
+    write_bytes(path, encode(standings, path.suffix.lower()))
+
+
+def encode(standings: Standings, suffix: str) -> bytes:
+    write = _sgf if suffix == ".sgf" else _json
+    return "".join(write(standings, played) + "\n" for played in standings.games).encode(errors="replace")
 
 
 def _json(standings: Standings, played: Played) -> str:

@@ -22,6 +22,10 @@ class Layout:
     cells: np.ndarray
     # For each action, the rows down and the columns right that it moves.
     moves: Sequence[tuple[int, int]]
+    # For a grid of ours: each cell's letter in its map, what entering it pays, and each column's wind.
+    kinds: np.ndarray | None = None
+    rewards: np.ndarray | None = None
+    wind: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from bellmark.core.displayed import Displayed
 from bellmark.core.errors import BellmarkError, Notice, some_names, unknown_name, users_code
 from bellmark.core.files import user_path
 from bellmark.mdp import assembly, from_arrays, from_gymnasium, from_table, graphs
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from bellmark.mdp.chains import MarkovRewardProcess
 
 
-class MDP:
+class MDP(Displayed):
     """Named states, each with its own actions. A state with none is terminal. Build one with a class method.
 
     Attributes:

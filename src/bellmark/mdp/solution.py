@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.core import files, machine
+from bellmark.core.displayed import Displayed
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
 from bellmark.mdp import graphs
@@ -22,7 +23,7 @@ from bellmark.mdp.settings import SolveSettings
 from bellmark.tables import writer
 
 
-class Solution:
+class Solution(Displayed):
     """Every array is in the order of `mdp.states`, and in the model's own units: costs stay costs.
 
     Attributes:

@@ -27,31 +27,35 @@ class Performance:
 
     def __init__(self, agent: Agent, env: Any, episodes: int, seed: int, max_steps: int) -> None:
         """`env` must have been made with the render mode rgb_array."""
-        self._agent, self._env, self._episodes, self._max_steps = agent, env, episodes, max_steps
+        self._agent, self.env, self._episodes, self._max_steps = agent, env, episodes, max_steps
         self._seeds = generator(seed, "watch")
         self.fps: float = getattr(env, "metadata", {}).get("render_fps") or DEFAULT_FPS
         self.returns: list[float] = []
         self.frames = self.cut_short = 0
+        # The observation and the mask in the newest picture, and the action that the agent takes there, if any.
+        self.decision: tuple[Any, Any, Any] | None = None
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        env = self._env
+        env = self.env
         for _ in range(self._episodes):
             observation, info = call_reset(env, seed=draw_seed(self._seeds))
             self.returns.append(0.0)
-            yield self._picture()
             for _ in range(self._max_steps):
-                action = self._agent.act(observation, find_mask(env, observation, info))
+                action = self._agent.act(observation, mask := find_mask(env, observation, info))
+                self.decision = observation, mask, action
+                yield self._picture()
                 observation, reward, terminated, truncated, info = call_step(env, action)
                 self.returns[-1] += read_reward(reward)
-                yield self._picture()
                 if terminated or truncated:
                     break
             else:
                 self.cut_short += 1
+            self.decision = None
+            yield self._picture()
 
     def _picture(self) -> np.ndarray:
         with users_code("To be watched, an environment needs a render method that returns an RGB array. Its render"):
-            picture = np.asarray(self._env.render())
+            picture = np.asarray(self.env.render())
         if picture.ndim != 3 or picture.shape[2] not in (3, 4) or picture.dtype != np.uint8:
             raise BellmarkError(
                 "To be watched, the environment's render must return uint8 of shape (height, width, 3)."
@@ -65,6 +69,8 @@ class Performance:
 def perform(
     agent: Agent, env: Any, arguments: dict[str, Any], episodes: int, seed: int, max_steps: int
 ) -> Iterator[Performance]:
+    if hasattr(agent, "trained_on"):
+        raise BellmarkError("This agent plays a board game. Use bellmark play, or arena with --out for records.")
     made = agent.make_env(env, **(arguments | {"render_mode": "rgb_array"}))
     try:
         if isinstance(made, VectorEnv):

@@ -6,41 +6,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import reading
 from bellmark.core.intervals import half_interval
 from bellmark.reports import figures
+from bellmark.reports.series import EXACT, SMOOTHING_POINTS, USUAL, label_of, series_of, smoothed
 from bellmark.runs.folder import read_settings, seed_folders
-from bellmark.runs.metrics import Line, read_metrics
+from bellmark.runs.metrics import NOISY, Line, read_metrics
 
 AXIS_LABELS = {"steps": "Steps", "seconds": "Seconds", "episodes": "Episodes"}
-SMOOTHING_POINTS, BAND_POINTS = 30, 500
-NOISY = ("return", "length")
-USUAL = (
-    "return",
-    "greedy_value",
-    "policy_value",
-    "start_value",
-    "rms_error",
-    "elo",
-    "policy_loss",
-    "value_loss",
-    "first_player_score",
-)
-# What each of these would be if learning were perfect.
-EXACT = {
-    "policy_value": ("optimal_value", "optimum"),
-    "greedy_value": ("optimal_value", "optimum"),
-    "start_value": ("true_start_value", "true value"),
-}
-NAMES = {
-    "greedy_value": "Exact value of the greedy policy",
-    "policy_value": "Exact value of the policy",
-    "start_value": "Value at the start",
-    "rms_error": "RMS error",
-}
+BAND_POINTS = 500
 
 
 @dataclass(frozen=True)
@@ -73,6 +51,13 @@ def plot(runs: list[Path], out: Path | None = None, metric: str | None = None, a
         raise BellmarkError("Name at least one run folder to plot.")
     out = out or runs[0] / "curve.png"
     figures.check_suffix(out)
+    figures.save(figure_of(runs, metric, against), out)
+    return out
+
+
+def figure_of(runs: list[Path], metric: str | None = None, against: str | None = None) -> Figure:
+    if against not in (None, *AXIS_LABELS):
+        raise unknown_name("axis", str(against), AXIS_LABELS)
     groups = [Curves.read(run) for run in runs]
     with reading(runs[0]):
         titles = dict.fromkeys(group.title for group in groups)
@@ -83,8 +68,7 @@ def plot(runs: list[Path], out: Path | None = None, metric: str | None = None, a
             draw_panel(axes, groups, name, against)
     # Names are the user's text: a dollar sign in one must not start a formula.
     figure.suptitle(", ".join(titles), x=0.01, ha="left", parse_math=False, wrap=True)
-    figures.save(figure, out)
-    return out
+    return figure
 
 
 def _metrics(groups: list[Curves], metric: str | None) -> list[str]:
@@ -103,12 +87,12 @@ def draw_panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> N
     shown: list[tuple[Any, str]] = []
     heights = []
     for group in groups:
-        series = [_series(log, against, metric) for log in group.logs]
+        series = [series_of(log, against, metric) for log in group.logs]
         (x, y), half, words = series[0], None, [str(group.folder)] if len(groups) > 1 else []
         if len(series) > 1:
             x, y, half = _band(series, metric in NOISY, hold=against == "seconds")
         elif metric not in (*EXACT, "rms_error"):  # A smoothed check would show values that never were.
-            y, words = _smoothed(y), words or ["training"] * (metric == "return")
+            y, words = smoothed(y), words or ["training"] * (metric == "return")
         (curve,) = axes.plot(x, y, color=group.colour, linewidth=1.8, marker="." if np.isfinite(y).sum() < 10 else "")
         if half is None:
             axes.plot(*series[0], color=curve.get_color(), alpha=0.2, linewidth=1)
@@ -118,12 +102,12 @@ def draw_panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> N
             words.append(f"mean of {'those that end, of ' * gaps}{len(series)} seeds, 95% band")
         shown += [(curve, ": ".join(words))] if words else []
         heights.append(np.interp(np.linspace(x[0], x[-1], BAND_POINTS), x, y))
-        if len(series) == 1 and len((marked := _series(group.logs[0], against, f"evaluation_{metric}"))[0]):
+        if len(series) == 1 and len((marked := series_of(group.logs[0], against, f"evaluation_{metric}"))[0]):
             (marks,) = axes.plot(*marked, "o", color=curve.get_color(), markerfacecolor="white")
             shown += [(marks, "evaluation")] if group is groups[-1] else []
             heights.append(marked[1])
     if metric in EXACT:
-        exact = _series(groups[0].logs[0], against, EXACT[metric][0])
+        exact = series_of(groups[0].logs[0], against, EXACT[metric][0])
         shown.append((axes.step(*exact, "--", color="black", linewidth=1, where="post")[0], EXACT[metric][1]))
         heights.append(np.repeat(exact[1], BAND_POINTS // 10))
     if metric in ("return", "greedy_value"):
@@ -131,18 +115,11 @@ def draw_panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> N
     if shown:
         for text in axes.legend(*zip(*shown, strict=True), frameon=False, fontsize="small").get_texts():
             text.set_parse_math(False)
-    axes.set(xlabel=AXIS_LABELS[against], ylabel=NAMES.get(metric, metric.replace("_", " ").capitalize()))
+    axes.set(xlabel=AXIS_LABELS[against], ylabel=label_of(metric))
     if against != "seconds":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-
-
-def _series(lines: list[Line], against: str, metric: str) -> np.ndarray:
-    """A greedy policy that never ends has no value, which shows as a gap."""
-    logged = "optimal_value" if metric == "greedy_value" else metric
-    points = [(line[against], line.get(metric, np.nan)) for line in lines if logged in line]
-    return np.array(points, float).reshape(-1, 2).T
 
 
 def _band(
@@ -155,19 +132,9 @@ def _band(
     last = float((np.median if hold else np.min)([x[-1] for x, _ in series]))
     grid = np.unique(np.linspace(min(last, *(x[0] for x, _ in series)), last, BAND_POINTS))
     sampled = [y.take(np.searchsorted(x, grid), mode="clip") for x, y in series]
-    values = np.ma.masked_invalid([_smoothed(y, 3 * SMOOTHING_POINTS) for y in sampled] if smooth else sampled)
+    values = np.ma.masked_invalid([smoothed(y, 3 * SMOOTHING_POINTS) for y in sampled] if smooth else sampled)
     half = half_interval(values.std(axis=0, ddof=1).filled(0), values.count(axis=0))
     return grid, values.mean(axis=0).filled(np.nan), half
-
-
-def _smoothed(values: np.ndarray, points: int = SMOOTHING_POINTS) -> np.ndarray:
-    """A centred moving mean, whose window narrows toward both ends so that it never lags. Gaps stay as they are."""
-    if np.isnan(values).any():
-        return values
-    index = np.arange(len(values))
-    reach = np.minimum(len(values) // points, np.minimum(index, index[::-1]))
-    sums = np.concatenate([[0], np.cumsum(values)])
-    return (sums[index + reach + 1] - sums[index - reach]) / (2 * reach + 1)
 
 
 def _leave_out_the_plunge(axes: Axes, heights: list[np.ndarray]) -> None:

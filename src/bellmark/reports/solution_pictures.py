@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
+from matplotlib.figure import Figure
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
@@ -30,6 +31,10 @@ def draw(subject: Any, path: str | os.PathLike[str], sweeps: Sequence[int] = ())
     """
     out = user_path(path)
     figures.check_suffix(out)
+    figures.save(figure_of(subject, sweeps), out)
+
+
+def figure_of(subject: Any, sweeps: Sequence[int] = ()) -> Figure:
     sweeps = np.ravel(sweeps).tolist()
     mdp, solution = open_model(subject), subject if isinstance(subject, Solution) else None
     if solution is None and (sweeps or not fits_a_diagram(mdp)):
@@ -51,7 +56,8 @@ def draw(subject: Any, path: str | os.PathLike[str], sweeps: Sequence[int] = ())
                 _by_state(axes, shown)
         if solution is not None:
             figure.suptitle(heading(solution))
-        figures.save(figure, out)
+        figure.draw_without_rendering()  # Ticks are made at the first drawing, and must not parse formulas either.
+    return figure
 
 
 def _panel_size(mdp: MDP, solution: Solution | None) -> tuple[float, float]:

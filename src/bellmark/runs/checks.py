@@ -65,7 +65,7 @@ class Checks:
     def now(self, steps: int) -> Line:
         """Nothing, if this step has been checked already."""
         world = self._world.phase(steps)
-        if steps == self._checked_at or (truth := self._truth(world)) is None:
+        if steps == self._checked_at or (truth := self.truth(world)) is None:
             return {}
         self._checked_at = steps
         return self._compare(world, truth, self._estimate(world))
@@ -81,18 +81,18 @@ class Checks:
             assert world.listing.start is not None
             start_value = float(world.listing.start[world.playable] @ estimates[:, 0])
             return {
-                "rms_error": _rms(estimates[:, 0] - truth.values),
+                "rms_error": rms(estimates[:, 0] - truth.values),
                 "start_value": start_value,
                 "true_start_value": truth.start_value,
             }
         estimates = np.where(truth.pairs >= 0, estimates, -np.inf)
         best = np.arange(len(estimates)), estimates.argmax(axis=1)
-        line = {"rms_error": _rms(estimates[best] - truth.values), "optimal_value": truth.start_value}
+        line = {"rms_error": rms(estimates[best] - truth.values), "optimal_value": truth.start_value}
         value = self._greedy_value(world, truth.pairs[best])
         line |= {"greedy_ends": float(value is not None)} if self._gamma == 1 else {}
         return line if value is None else line | {"greedy_value": value}
 
-    def _truth(self, world: KnownWorld) -> Truth | None:
+    def truth(self, world: KnownWorld) -> Truth | None:
         if world not in self._truths:
             try:
                 if self._policy is None:
@@ -181,5 +181,5 @@ def _start(world: KnownWorld) -> Array:
     return np.pad(world.listing.start, (0, world.mdp.parts.dynamics.size - len(world.rows)))
 
 
-def _rms(errors: Array) -> float:
+def rms(errors: Array) -> float:
     return float(errors @ errors / len(errors)) ** 0.5

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.core import machine
+from bellmark.core.displayed import Displayed
 from bellmark.core.errors import BellmarkError, Notice
 from bellmark.core.intervals import half_interval
 from bellmark.core.seeding import draw_seed, generator
@@ -30,7 +31,7 @@ class CapWarning(Notice):
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Displayed):
     """Undiscounted returns, in the order in which the episodes began. For several seeds, each seed's mean."""
 
     returns: list[float]

@@ -14,7 +14,7 @@ from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import PARTIAL, check_format, reading, user_path, write_json, writing
 from bellmark.core.fingerprints import digest
-from bellmark.runs import metrics
+from bellmark.runs import metrics, trainer
 from bellmark.runs.checkpoint import MANIFEST
 
 FORMAT_VERSION = 1
@@ -33,7 +33,11 @@ def default_folder(identity: dict[str, Any]) -> Path:
     ]
     words = "-".join([identity["algorithm"], identity["environment"]["name"], f"seed{identity['seed']}", *settings])
     tag = digest(json.dumps(identity, sort_keys=True).encode())[:8]
-    return Path("runs") / (re.sub(r"[^\w.=-]+", "-", words)[:80].strip("-") + f"-{tag}")
+    return Path("runs") / f"{slug(words)}-{tag}"
+
+
+def slug(words: str) -> str:
+    return re.sub(r"[^\w.=-]+", "-", words)[:80].strip("-")
 
 
 def seed_folder(group: Path, seed: int) -> Path:
@@ -101,7 +105,7 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[dict[str, Any] | N
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     # The system drops this lock when its process dies, however it dies.
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / trainer.LOCK, timeout=0)
     with writing(folder / SETTINGS):
         try:
             lock.acquire()
@@ -111,7 +115,8 @@ def locked(folder: Path) -> Iterator[None]:
         for left_by_a_kill in folder.glob(f"{PARTIAL}*.safetensors"):
             with writing(left_by_a_kill):
                 left_by_a_kill.unlink()
-        yield
+        with trainer.announced(folder):
+            yield
     finally:
         lock.release()
 

@@ -10,6 +10,8 @@ from bellmark.core.files import reading, writing
 
 FILE_NAME = "metrics.jsonl"
 Line = dict[str, float]
+# The metrics that are means of a few episodes each.
+NOISY = ("return", "length")
 
 
 def read_metrics(folder: Path) -> list[Line]:

@@ -1,4 +1,4 @@
-"""What a run shows on stderr while it goes: a live bar in a terminal, a line now and then in a log."""
+"""What a run shows on stderr while it goes: a live bar in a terminal or notebook, a line now and then in a log."""
 
 import time
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
 
+from bellmark.runs.bars import Bar, NotebookBar, TerminalBar
 from bellmark.runs.budget import Totals
 from bellmark.runs.metrics import Line
 
@@ -21,31 +21,25 @@ class Display:
         self._keeps_notices = keep_notices
         # One of several runs: its name, and the share of them all at its start and that it adds.
         self._part: tuple[str, float, float] | None = None
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-        watched = self._console.is_interactive or self._console.is_jupyter
+        plain = {"markup": False, "highlight": False, "emoji": False}
+        self._console = Console(stderr=True, force_jupyter=False, soft_wrap=True, **plain)  # type: ignore[arg-type]
+        in_notebook = Console().is_jupyter
+        watched = self._console.is_interactive or in_notebook
         self._shown = watched if progress is None else progress
-        self._bar: Progress | None = None
+        self._bar: Bar | None = None
         self._last: tuple[float, str] | None = None
         if self._shown and watched:
-            self._bar = Progress(
-                BarColumn(bar_width=16),
-                TextColumn("{task.description}", markup=False),
-                console=self._console,
-                auto_refresh=False,
-                transient=True,
-                redirect_stdout=False,
-            )
+            self._bar = NotebookBar() if in_notebook else TerminalBar(self._console)
         self._next_line = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
 
     def __enter__(self) -> Self:
         if self._bar is not None:
-            self._task = self._bar.add_task("starting", total=1)
-            self._bar.start()
+            self._bar.open()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._bar is not None:
-            self._bar.stop()
+            self._bar.close()
 
     def notice(self, text: str) -> None:
         """Something that the user should know."""
@@ -87,7 +81,7 @@ class Display:
     def show(self, share: float, words: str) -> None:
         self._last = share, words
         if self._bar is not None:
-            self._bar.update(self._task, completed=share, description=words, refresh=True)
+            self._bar.show(share, words)
         elif self._shown and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
             self._console.print(f"{share:4.0%}  {words}")

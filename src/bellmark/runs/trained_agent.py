@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.core.agent_file import AgentRecord
+from bellmark.core.displayed import Displayed
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import user_path
 from bellmark.core.seeding import generator
@@ -38,7 +39,7 @@ def describe(
     }
 
 
-class TrainedAgent(ABC):
+class TrainedAgent(Displayed, ABC):
     def __init__(self, record: AgentRecord, joint: bool) -> None:
         """With `joint`, it chooses among the combinations of an action's parts, and not each part separately."""
         description = record.description

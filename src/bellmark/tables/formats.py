@@ -46,6 +46,11 @@ class Source:
     continental: bool = False
     has_quotes: bool = False
     notices: list[str] = field(default_factory=list)
+    # The rows that the last message named.
+    blamed: dict[int, list[str]] = field(default_factory=dict)
+
+    def blame(self, records: Iterable[tuple[int, Sequence[str]]]) -> None:
+        self.blamed = {number: [cell.removeprefix(NUMBER)[:200] for cell in cells[:100]] for number, cells in records}
 
 
 def open_source(path: Path, wanted: Wanted, settings: TableSettings, database: Any, scratch: Path) -> Source:

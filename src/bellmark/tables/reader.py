@@ -5,14 +5,14 @@ import itertools
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bellmark.core import machine
-from bellmark.core.errors import BellmarkError
+from bellmark.core.errors import BellmarkError, TableError
 from bellmark.tables import formats
 from bellmark.tables.headers import Wanted
 from bellmark.tables.numbers import SPACES, typed_number, undecorated
@@ -47,7 +47,7 @@ def open_table(
                 except duckdb.InvalidInputException as error:
                     raise _malformed(path, source, error) from None
                 except BellmarkError as error:  # A wrong guess at the encoding may be the cause.
-                    raise BellmarkError(" ".join([str(error), *source.notices])) from None
+                    raise TableError(" ".join([str(error), *source.notices]), source.header, source.blamed) from None
     except OSError as error:
         raise BellmarkError(f"Cannot read {path}: {error.strerror or error}.") from None
     except RuntimeError as error:
@@ -189,11 +189,13 @@ class Table:
         else:
             places = self._places.values()
             kept = (
-                number
+                (number, cells)
                 for number, cells in self._source.records()
                 if any(cells[place].strip(BLANKS) for place in places if place < len(cells))
             )
-            numbers = [number for row, number in enumerate(itertools.islice(kept, wanted[-1] + 1)) if row in wanted]
+            found = [record for row, record in enumerate(itertools.islice(kept, wanted[-1] + 1)) if row in wanted]
+            self._source.blame(found)
+            numbers = [number for number, _ in found]
         listed = ", ".join(map(str, numbers)) + (" and on" if len(rows) > LINES_NAMED else "")
         return f"{self._name}, {self._source.unit}{'s' * (len(rows) > 1)} {listed}"
 
@@ -232,4 +234,7 @@ def _malformed(path: Path, source: formats.Source, error: Exception) -> Bellmark
         return BellmarkError(f"Cannot read {path}: {str(error).splitlines()[0]}")
     number = int(found[1]) + next(source.records())[0] - 1
     cause = "a quote is not closed, or text follows it" if "quote" in str(error).split("Possible")[0] else None
-    return BellmarkError(f"{path}, {source.unit} {number}: {cause or 'there are more cells than the header has'}.")
+    with suppress(csv.Error):
+        source.blame(itertools.islice((record for record in source.records() if record[0] == number), 1))
+    message = f"{path}, {source.unit} {number}: {cause or 'there are more cells than the header has'}."
+    return TableError(message, source.header, source.blamed)

@@ -50,6 +50,10 @@ class Rule:
         """The agent's weights. Asking changes nothing that is learned later."""
         return self.values.weights
 
+    def traces(self) -> np.ndarray | None:
+        """Each weight's eligibility, if it keeps any."""
+        return None
+
     def conclude(self, names: Sequence[Any]) -> None:
         """Raises if the run has ended without an answer. `names` are the states', if they have any."""
 

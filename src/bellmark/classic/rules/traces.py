@@ -122,3 +122,8 @@ class Traces(Rule):
     def __init__(self, options: Options, values: Values) -> None:
         super().__init__(options, values)
         self.memory = Live.blank(options, values.weights.size)
+
+    def traces(self) -> np.ndarray:
+        live, sizes = slice(int(self.memory.list["length"][0])), np.zeros(self.values.weights.shape)
+        sizes.flat[self.memory.entries[live]] = self.memory.sizes[live]
+        return sizes

@@ -70,7 +70,7 @@ def grid_world(
     place[numbers] = np.indices(kinds.shape).transpose(1, 2, 0)
     start = (kinds == START)[tuple(place.T)]
     states, actions, successors, chances, paid = (np.concatenate(column) for column in zip(*pieces, strict=True))
-    layout = Layout(np.where(kinds == WALL, -1, numbers), list(moves.values()))
+    layout = Layout(np.where(kinds == WALL, -1, numbers), list(moves.values()), kinds, rewards, wind)
     listing = Listing(
         range(kinds.size), list(moves), states, actions, successors, chances, paid, start / start.sum(), layout
     )

@@ -1,0 +1,67 @@
+"""The one folder that the studio may read and write."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from bellmark.core.errors import BellmarkError
+from bellmark.core.files import reading, user_path
+from bellmark.runs.folder import SETTINGS
+
+# What a run that the studio started has printed.
+LOG = "studio.log"
+MOST_FOLDERS = 20_000
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.as_typed, self.root = path, user_path(path).resolve()
+        if self.root.exists() and not self.root.is_dir():
+            raise BellmarkError(f"{path} is a file. Give the folder that holds your runs.")
+
+    def inside(self, name: str) -> Path:
+        """A link could lead anywhere, so there may be none on the way, or within."""
+        path = self.root.joinpath(*PurePosixPath(name).parts)
+        with reading(path):
+            if "\0" in name or path.resolve() != path or not path.is_relative_to(self.root):
+                raise BellmarkError(f"{name!r:.100} is not a plain name under {self.as_typed}.")
+            if any(part.is_symlink() for part in path.rglob("*")):
+                raise BellmarkError(f"{name} holds a link, and the studio follows none.")
+        return path
+
+    def run(self, name: str) -> Path:
+        path = self.inside(name)
+        if not any((path / file).is_file() for file in (SETTINGS, LOG)):
+            raise BellmarkError(f"There is no run {name} in {self.as_typed}.")
+        return path
+
+    def runs(self) -> Iterator[str]:
+        return (self._name(folder) for folder, files in self._walk() if _is_a_run(files))
+
+    def agent_files(self) -> Iterator[str]:
+        for folder, files in self._walk():
+            if not _is_a_run(files):
+                yield from (self._name(folder / file) for file in sorted(files) if file.endswith(".safetensors"))
+
+    def _walk(self) -> Iterator[tuple[Path, list[str]]]:
+        for _, (folder, inner, files) in zip(range(MOST_FOLDERS), os.walk(self.root), strict=False):
+            shown = [] if _is_a_run(files) else [name for name in inner if not name.startswith(".")]
+            inner[:] = sorted(shown, key=lambda name: (len(name), name))
+            yield Path(folder), files
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def _is_a_run(files: list[str]) -> bool:
+    return SETTINGS in files or LOG in files
+
+
+def _of(request: Request) -> Folder:
+    return request.app.state.folder
+
+
+TheFolder = Annotated[Folder, Depends(_of)]
