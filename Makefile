@@ -3,8 +3,12 @@ BIN := .venv/bin
 MINUTES ?= 5
 WHICH ?= not slow
 DEMO := runs/demo
+NO_BROWSER := The studio\'s tests need Chromium. Install it, as with: apt-get install chromium
 
-.PHONY: demo test test-all bench gpu
+.PHONY: studio demo test test-all browser docs figures bench gpu
+
+studio: .venv/installed
+	$(BIN)/bellmark studio
 
 demo: .venv/installed
 	$(BIN)/bellmark train dqn PongNoFrameskip-v4 --minutes $(MINUTES) --out $(DEMO)
@@ -12,7 +16,7 @@ demo: .venv/installed
 	@$(BIN)/bellmark plot $(DEMO)
 	@$(BIN)/bellmark watch $(DEMO) --out $(DEMO)/clip.mp4
 
-test: .venv/installed
+test: .venv/installed browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,7 +26,17 @@ test: .venv/installed
 test-all:
 	$(MAKE) test WHICH=
 
-bench: .venv/installed .venv-peers/installed
+browser: .venv/installed
+	@command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| $(BIN)/playwright install --only-shell chromium || { echo $(NO_BROWSER); exit 1; }
+
+docs: .venv/installed
+	$(BIN)/mkdocs build
+
+figures: .venv/installed
+	cd docs/course && for script in ../../examples/*.py; do ../../$(BIN)/python $$script || exit; done
+
+bench: .venv/installed .venv-peers/installed browser
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[box2d,mujoco]'
 	$(BIN)/python -m benchmarks $(SUITES)
 

@@ -18,7 +18,9 @@ def going_right(chance):
 
     def policy(walls):
         left, right, _, below = walls
-        return [0, 1, 0, 0] if left else [1, 0, 0, 0] if right else [1 - chance, chance, 0, 0] if below else [0, 0, 0, 1]
+        return (
+            [0, 1, 0, 0] if left else [1, 0, 0, 0] if right else [1 - chance, chance, 0, 0] if below else [0, 0, 0, 1]
+        )
 
     return policy
 

@@ -19,7 +19,9 @@ agent = bm.train("alphazero", f"gomoku:{SIDE}x{SIDE}x5", minutes=minutes, out="r
 bm.plot("runs/gomoku", out="figures/10-training.png", against="seconds")
 
 match = bm.arena(agent, "mcts:5000", games=20, simulations=100)
-print(f"With 100 simulations against pure search's 5,000: {match.wins} wins, {match.draws} draws, {match.losses} losses")
+print(
+    f"With 100 simulations against pure search's 5,000: {match.wins} wins, {match.draws} draws, {match.losses} losses"
+)
 
 game = agent.game
 position = game.start().play("d4", "d5", "e5", "c3", "e4", "e6")

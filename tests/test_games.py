@@ -186,5 +186,5 @@ def test_bad_names(name):
 
 def test_the_manuals_game_passes(command):
     page = (Path(__file__).parents[1] / "docs/own-game.md").read_text()
-    Path("nim.py").write_text(page.split("```python")[1].split("```")[0])
+    Path("nim.py").write_text(page.split('title="nim.py"')[1].split("```")[0])
     assert command("check", "nim.py:Nim", "--json").json["findings"] == []

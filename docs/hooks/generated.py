@@ -38,7 +38,11 @@ first preset; a run's `settings.json` has the values that it really used.
 
 def on_files(files, config):
     readme = re.sub(r"\]\(docs/", "](", (ROOT / "README.md").read_text("utf-8"))
-    pages = {"index.md": readme, "settings.md": "\n".join(reference()), "LICENSE": (ROOT / "LICENSE").read_text("utf-8")}
+    pages = {
+        "index.md": readme,
+        "settings.md": "\n".join(reference()),
+        "LICENSE": (ROOT / "LICENSE").read_text("utf-8"),
+    }
     for name, content in pages.items():
         files.append(File.generated(config, name, content=content))
     return files

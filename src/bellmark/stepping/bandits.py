@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from scipy import special
@@ -41,9 +42,9 @@ class BanditStepper:
     """`means` is each arm's chance of paying 1."""
 
     def __init__(self, rule: str, means: Sequence[float], *, seed: int = 0) -> None:
-        self._means = np.array(means, float)
-        if self._means.ndim != 1 or len(means) < 2 or not ((self._means >= 0) & (self._means <= 1)).all():
+        if np.ndim(means) != 1 or len(means) < 2 or not all(isinstance(m, Real) and 0 <= float(m) <= 1 for m in means):
             raise BellmarkError("Give two or more means from 0 to 1, as in 0.9, 0.8, 0.5.")
+        self._means = np.array(means, float)
         self._bandit = Bandit(rule, len(means), seed=seed, floor=parse_rule(rule).floor)
         self._rng, self._tallies = generator(seed, "rewards"), np.zeros((2, len(means)), int)
 
