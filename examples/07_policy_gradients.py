@@ -14,7 +14,7 @@ Path("figures").mkdir(exist_ok=True)
 
 
 def going_right(chance):
-    """The chances of left, right, up and down. It is right everywhere but in the two cells that it cannot tell apart."""
+    """The chances of left, right, up and down. It acts well but in the two cells that it cannot tell apart."""
 
     def policy(walls):
         left, right, _, below = walls

@@ -14,6 +14,7 @@ from safetensors.numpy import save_file
 
 import bellmark as bm
 from bellmark.core.agent_file import AgentRecord
+from bellmark.registry import make_agent
 from bellmark.runs.evaluation import Evaluation
 
 FILE = Path("agent.safetensors")
@@ -158,3 +159,28 @@ def test_evaluation_repeats_with_its_seed(idle):
 def test_the_interval_is_students():
     # The deviation is 1.5811, and t for 4 degrees of freedom is 2.7764.
     assert Evaluation([1, 2, 3, 4, 5], [], 0, 0, None).interval == pytest.approx((1.0368, 4.9632), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "settings"),
+    [
+        ("dqn", "Acrobot-v1", {}),
+        ("dqn", "Acrobot-v1", {"quantiles": 3, "dueling": False, "normalise": False, "activation": "tanh"}),
+        ("ppo", "Acrobot-v1", {"shared_body": True}),
+        ("ppo", "Pendulum-v1", {}),
+        ("sac", "Pendulum-v1", {}),
+        ("td3", "Pendulum-v1", {"layer_norm": False}),
+    ],
+)
+def test_one_observation_gets_the_action_that_it_would_in_a_batch(algorithm, env, settings):
+    record, rng = bm.train(algorithm, env, steps=8, **settings).record(), np.random.default_rng(0)
+    for tensor in record.tensors.values():
+        tensor += 0.2 * rng.normal(size=tensor.shape)
+    agent = make_agent(record)
+    frames = (
+        rng.normal(size=(60, 1, agent.interface.observations.size)) * np.geomspace(0.1, 50, 60)[:, None, None]
+    ).astype("f")
+    masks = np.array([rng.permutation(agent.actions.count) != 1 for _ in frames])
+    alone = [agent.choose(frames[[row]], masks[[row]])[0] for row in range(len(frames))]
+    assert agent._one_row is not None and len(np.unique(alone)) > 2
+    np.testing.assert_allclose(alone, agent.choose(frames, masks), atol=1e-4)

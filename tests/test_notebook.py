@@ -32,7 +32,8 @@ def test_training_shows_one_bar_in_a_real_kernel(tmp_path):
     try:
         client.start_channels()
         client.wait_for_ready(60)
-        code = "import bellmark as bm; bm.train('q-learning', 'Taxi-v4', steps=9); bm.train('q-learning', 'Taxi-v4', minutes=0.02)"
+        code = "import bellmark as bm; bm.train('q-learning', 'Taxi-v4', steps=9)\n"
+        code += "bm.train('q-learning', 'Taxi-v4', minutes=0.02)"
         client.execute_interactive(code, output_hook=messages.append, timeout=120)
     finally:
         client.stop_channels()

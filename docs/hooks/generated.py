@@ -31,8 +31,8 @@ SHARED = {
 }
 OPENING = """# Settings
 
-Each is a keyword in Python, and a flag with hyphens in place of its underscores. An algorithm's defaults are those of its
-first preset; a run's `settings.json` has the values that it really used.
+Each is a keyword in Python, and a flag with hyphens in place of its underscores. An algorithm's defaults are those of
+its first preset; a run's `settings.json` has the values that it really used.
 """
 
 

@@ -29,6 +29,10 @@ class Ring:
         return len(next(iter(self.columns.values())))
 
     @property
+    def row_bytes(self) -> int:
+        return sum(column[0].nbytes for column in self.columns.values())
+
+    @property
     def start(self) -> int:
         return max(0, self.end - self.capacity)
 

@@ -60,7 +60,7 @@ class Body(nn.Module):
 
     def __init__(self, inputs: Inputs, settings: Deep, outputs: int, actions: int) -> None:
         super().__init__()
-        self._actions = actions
+        self.actions = actions
         eyes = [Convolutions(settings.convolutions, inputs.image_shape(field)) for field in inputs.images]
         self.eyes, self._blocks = nn.ModuleList(eyes), [eye.block for eye in eyes]
         features = inputs.vector_size + sum(eye.features for eye in eyes) + actions
@@ -86,7 +86,7 @@ class Body(nn.Module):
     def _features(self, inputs: Inputs, frames: Tensor, dtype: torch.dtype, actions: Tensor | None) -> Tensor:
         seen = zip(self.eyes, inputs.images, self._blocks, strict=True)
         parts = [eye(inputs.image(frames, field, block, dtype)) for eye, field, block in seen] + inputs.vector(frames)
-        return self.dense(with_actions(parts[0] if len(parts) == 1 else torch.cat(parts, 1), self._actions, actions))
+        return self.dense(with_actions(parts[0] if len(parts) == 1 else torch.cat(parts, 1), self.actions, actions))
 
 
 class UsersBody(nn.Module):

@@ -1,5 +1,6 @@
 """A trained policy network, with its critic."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,8 +12,10 @@ from bellmark.core.agent_file import AgentRecord
 from bellmark.core.user_code import UserCode
 from bellmark.deep import execution
 from bellmark.deep.loading import load_network
+from bellmark.deep.one_row import Layer, one_row_form
 from bellmark.deep.policy_networks import ActorCritic, ActorWithCritics
 from bellmark.deep.policy_settings import SETTINGS, OnPolicy
+from bellmark.envs.actions import Parts
 from bellmark.runs.policy_agent import PolicyAgent
 
 Array = np.ndarray
@@ -36,8 +39,20 @@ class NetworkAgent(PolicyAgent):
         with execution.threads(1), super().playing(seed):
             yield
 
-    @torch.inference_mode()
     def _choose(self, frames: Array, masks: Array, sample: bool) -> Array:
+        if sample or len(frames) > 1 or self._one_row is None:
+            return self._choose_in_torch(frames, masks, sample)
+        outputs = self._one_row(frames[0, -1])[None, : self.actions.width or self.actions.count]
+        if not self.actions.width:
+            return np.where(masks, outputs, -np.inf).argmax(axis=1)
+        return np.tanh(outputs) if isinstance(self.network, ActorWithCritics) else outputs
+
+    @functools.cached_property
+    def _one_row(self) -> Layer | None:
+        return None if isinstance(self.actions, Parts) else one_row_form(self.network.inputs, self.network.actor)
+
+    @torch.inference_mode()
+    def _choose_in_torch(self, frames: Array, masks: Array, sample: bool) -> Array:
         noise = NO_NOISE
         if sample:
             noise = torch.from_numpy(self.network.draw_noise(self._rng, len(frames)))

@@ -1,5 +1,6 @@
 """A trained network of values: DQN's, or deep TD's."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,7 @@ from bellmark.core.user_code import UserCode
 from bellmark.deep import execution
 from bellmark.deep.dqn_settings import DQN, DeepTD
 from bellmark.deep.loading import load_network
+from bellmark.deep.one_row import Layer, one_row_form
 from bellmark.deep.q_network import QNetwork
 from bellmark.runs.value_agent import ValueAgent
 
@@ -37,6 +39,18 @@ class QAgent(ValueAgent):
     def estimates(self, frames: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
             return self.network(torch.from_numpy(frames)).mean(2).numpy() * self._unit
+
+    def choose(self, frames: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        if len(frames) > 1 or self._predicts or self._one_row is None:
+            return super().choose(frames, masks)
+        # What the actions have in common, such as a dueling head's value, cannot change which is best.
+        outputs, quantiles = self._one_row(frames[0, -1]), self._dqn.quantiles
+        outputs = outputs.reshape(-1, quantiles).sum(1) if quantiles > 1 else outputs
+        return np.where(masks, outputs[-masks.shape[1] :], -np.inf).argmax(axis=1)
+
+    @functools.cached_property
+    def _one_row(self) -> Layer | None:
+        return one_row_form(self.network.inputs, self.network.body)
 
     def _legal_values(self, frames: np.ndarray, legal: np.ndarray) -> np.ndarray:
         values = self.estimates(frames)[0]

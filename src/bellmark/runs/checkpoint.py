@@ -80,8 +80,7 @@ class Checkpoint:
 
     def _save_ring(self, name: str, ring: Ring) -> Iterator[dict[str, Any]]:
         """Chunks end at fixed rows, so only the last, unfinished one is ever written again."""
-        row_bytes = sum(column[0].nbytes for column in ring.columns.values())
-        chunk_rows = max(1, CHUNK_BYTES // row_bytes)
+        chunk_rows = max(1, CHUNK_BYTES // ring.row_bytes)
         written = {chunk["end"]: chunk for chunk in self._manifest["rings"].get(name, [])}
         start = ring.start
         while start < ring.end:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.files import reading
-from bellmark.core.protocols import Learner, Leg, State
+from bellmark.core.protocols import Learner, Leg, Ring, State
 from bellmark.runs.budget import Budget, Totals
 from bellmark.runs.metrics import Line, MetricsLog, latest
 from bellmark.runs.progress import Display
@@ -19,6 +19,8 @@ from bellmark.runs.signals import HeldSignals
 
 SECONDS_BETWEEN_REDRAWS = 0.25
 FIRST_CHECKPOINT_SECONDS = 2
+# Writing no more replay than this at a time keeps each pause short.
+MOST_UNSAVED_BYTES = 64_000_000
 
 
 class Driver:
@@ -42,6 +44,7 @@ class Driver:
         self._first_share: float | None = None
         self._redraw_at = 0.0
         self._save_at = 0.0
+        self._save_at_rows: list[tuple[Ring, int]] = []
 
     def run(self) -> Outcome:
         with ExitStack() as stack:
@@ -82,7 +85,7 @@ class Driver:
             if learner.steps >= steps or learner.episodes >= episodes:
                 self._report()
             self._redraw()
-            if self._files is not None and time.monotonic() >= self._save_at:
+            if self._files is not None and self._checkpoint_is_due():
                 self._save(None)
         return "interrupted"
 
@@ -169,10 +172,17 @@ class Driver:
             self._schedule_checkpoint(time.monotonic() - began)
         return agent, totals
 
+    def _checkpoint_is_due(self) -> bool:
+        return time.monotonic() >= self._save_at or any(ring.end >= row for ring, row in self._save_at_rows)
+
     def _schedule_checkpoint(self, last_took: float) -> None:
         wait = self._files.options.checkpoint_seconds if self._files else None
         if wait is None:
             wait = min(max(FIRST_CHECKPOINT_SECONDS, 100 * last_took), 120)
+            rings = [
+                ring for ring in self._learner.rings.values() if ring.capacity * ring.row_bytes > MOST_UNSAVED_BYTES
+            ]
+            self._save_at_rows = [(ring, ring.end + MOST_UNSAVED_BYTES // ring.row_bytes) for ring in rings]
         self._save_at = time.monotonic() + wait
 
     def _load(self, saved: State) -> None:
