@@ -4,6 +4,7 @@ import sys
 from jupyter_client import KernelManager
 
 import bellmark as bm
+from bellmark.playing import shipped_agent
 
 MARKUP = "<script>$x$"
 
@@ -21,7 +22,7 @@ def test_agents_scores_and_runs():
     assert "<td>-13</td>" in bm.evaluate(agent, episodes=2)._repr_html_()
     assert "<td>steps</td><td>100000</td>" in bm.Run("run")._repr_html_()
     assert bm.Run("run").curve("greedy_value")[:, -1].tolist() == [100_000, -13]
-    assert "alphazero agent" in bm.load(bm.playing.shipped_agent(bm.game("connect4")))._repr_html_()
+    assert "alphazero agent" in bm.load(shipped_agent(bm.game("connect4")))._repr_html_()
 
 
 def test_training_shows_one_bar_in_a_real_kernel(tmp_path):

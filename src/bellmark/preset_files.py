@@ -32,7 +32,6 @@ def unfolded(request: Request) -> Request:
         for key in values.keys() - _storable(values).keys():
             raise BellmarkError(f"It cannot name a file for {key}. Give that beside it.")
         given = {key: getattr(typed, key) for key in typed.model_fields_set}
-        values = {key: None if value == "none" else value for key, value in values.items()}
         options = request.options.updated(preset=content.get("preset"))
         return replace(request, typed=type(typed)(**values | given), options=options)
     except BellmarkError as error:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
 )
+from pydantic.fields import FieldInfo
 
 from bellmark.core.errors import BellmarkError, unknown_name
 
@@ -38,6 +39,10 @@ def _words(value: Any) -> Any:
     return [word for part in parts for word in str(part).strip("[]()").replace(",", " ").split()]
 
 
+def _may_be_none(field: FieldInfo) -> bool:
+    return field.default is None or type(None) in get_args(field.annotation)
+
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 # Takes 256, "256,256" and ["256", "256"] alike.
@@ -57,6 +62,8 @@ class Settings(BaseModel):
                 raise unknown_name("setting", name, type(self).model_fields)
             if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d+", value):
                 values[name] = float(value)  # So that a count can be typed as 1e6.
+            elif isinstance(value, str) and value.lower() == "none" and _may_be_none(type(self).model_fields[name]):
+                values[name] = None
         try:
             super().__init__(**values)
         except ValidationError as error:

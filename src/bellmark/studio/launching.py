@@ -154,10 +154,10 @@ def _is_ours(file: str) -> bool:
 
 
 def _flag(name: str, value: Any) -> list[str]:
-    flag, text = name.replace("_", "-"), "none" if value is None else as_typed(value) or "[]"
+    flag, text = name.replace("_", "-"), "none" if value is None else "[]" if value == [] else as_typed(value)
     if isinstance(value, bool):
         return [f"--{flag}" if value else f"--no-{flag}"]
-    return [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]
+    return [f"--{flag}={text}"] if text.startswith("-") or value is None else [f"--{flag}", text]
 
 
 def _spawn(run: Path, words: list[str]) -> psutil.Popen:
