@@ -20,7 +20,7 @@ dealer, total = np.meshgrid(range(1, 11), range(12, 22))
 figure = plt.figure(figsize=(11, 3.2), layout="constrained")
 for column, hands in enumerate((10_000, 500_000)):
     agent = bm.train("mc-prediction", "bellmark/Blackjack-v0", policy=stick_on_twenty, episodes=hands)
-    print(f"After {hands:,} hands, a soft 13 against a 2 is worth {agent.value((2, 13, 1)):.3f}")
+    print(f"After {hands:,} hands, a hard 20 against a 10 is worth {agent.value((10, 20, 0)):.3f}")
     for ace in (0, 1):
         values = [[agent.value((card, held, ace)) for card in range(1, 11)] for held in range(12, 22)]
         axes = figure.add_subplot(1, 4, 1 + 2 * column + ace, projection="3d")

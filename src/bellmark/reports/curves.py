@@ -13,7 +13,16 @@ from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import reading
 from bellmark.core.intervals import half_interval
 from bellmark.reports import figures
-from bellmark.reports.series import EXACT, SMOOTHING_POINTS, USUAL, label_of, series_of, smoothed
+from bellmark.reports.series import (
+    EXACT,
+    PLUNGING,
+    SMOOTHING_POINTS,
+    USUAL,
+    label_of,
+    series_of,
+    smoothed,
+    without_the_plunge,
+)
 from bellmark.runs.folder import read_settings, seed_folders
 from bellmark.runs.metrics import NOISY, Line, read_metrics
 
@@ -110,8 +119,8 @@ def draw_panel(axes: Axes, groups: list[Curves], metric: str, against: str) -> N
         exact = series_of(groups[0].logs[0], against, EXACT[metric][0])
         shown.append((axes.step(*exact, "--", color="black", linewidth=1, where="post")[0], EXACT[metric][1]))
         heights.append(np.repeat(exact[1], BAND_POINTS // 10))
-    if metric in ("return", "greedy_value"):
-        _leave_out_the_plunge(axes, heights)
+    if metric in PLUNGING and (limits := without_the_plunge(heights, axes.get_ylim()[0])):
+        axes.set_ylim(limits)
     if shown:
         for text in axes.legend(*zip(*shown, strict=True), frameon=False, fontsize="small").get_texts():
             text.set_parse_math(False)
@@ -135,11 +144,3 @@ def _band(
     values = np.ma.masked_invalid([smoothed(y, 3 * SMOOTHING_POINTS) for y in sampled] if smooth else sampled)
     half = half_interval(values.std(axis=0, ddof=1).filled(0), values.count(axis=0))
     return grid, values.mean(axis=0).filled(np.nan), half
-
-
-def _leave_out_the_plunge(axes: Axes, heights: list[np.ndarray]) -> None:
-    """The first episodes can be a hundred times worse than the rest, and would flatten them."""
-    heights = [values[np.isfinite(values)] for values in heights if np.isfinite(values).any()]
-    low, high = min(np.quantile(values, 0.05) for values in heights), max(values.max() for values in heights)
-    if high > low and axes.get_ylim()[0] < low - 4 * (high - low):
-        axes.set_ylim(low - (high - low), high + 0.15 * (high - low))

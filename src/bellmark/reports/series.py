@@ -16,6 +16,8 @@ USUAL = (
     "value_loss",
     "first_player_score",
 )
+# The first episodes can be a hundred times worse than the rest, and would flatten them.
+PLUNGING = ("return", "greedy_value")
 # What each of these would be if learning were perfect.
 EXACT = {
     "policy_value": ("optimal_value", "optimum"),
@@ -49,3 +51,12 @@ def smoothed(values: np.ndarray, points: int = SMOOTHING_POINTS) -> np.ndarray:
     reach = np.minimum(len(values) // points, np.minimum(index, index[::-1]))
     sums = np.concatenate([[0], np.cumsum(values)])
     return (sums[index + reach + 1] - sums[index - reach]) / (2 * reach + 1)
+
+
+def without_the_plunge(heights: list[np.ndarray], bottom: float) -> tuple[float, float] | None:
+    """The range to show, if a view down to `bottom` would be mostly empty."""
+    heights = [values[np.isfinite(values)] for values in heights if np.isfinite(values).any()]
+    if not heights:
+        return None
+    low, high = min(np.quantile(values, 0.05) for values in heights), max(values.max() for values in heights)
+    return (2 * low - high, high + 0.15 * (high - low)) if high > low > bottom + 4 * (high - low) else None

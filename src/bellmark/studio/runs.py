@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from fastapi import APIRouter
 from pydantic import Field
 
@@ -92,6 +93,9 @@ def _curve(lines: list[Line], against: str, metric: str) -> dict[str, Any]:
     curve = {"label": series.label_of(metric), "x": x, "y": y, "beside": None}
     if metric in NOISY:
         curve["smoothed"] = series.smoothed(y)
+    if metric in series.PLUNGING:
+        evenly = np.interp(np.linspace(x[0], x[-1], len(x)), x, curve.get("smoothed", y))
+        curve["limits"] = series.without_the_plunge([evenly], np.nanmin(y))
     if metric == "return" or metric in series.EXACT:
         curve["beside"] = series.EXACT.get(metric, ("evaluation_return", "evaluation"))
     return curve

@@ -31,7 +31,7 @@ function axis(title, more) {
   return {
     type: "linear",
     title: { display: true, text: title, color: themed("muted") },
-    ticks: { color: themed("muted"), callback: tickText, maxTicksLimit: 7, includeBounds: false },
+    ticks: { color: themed("muted"), callback: tickText, maxTicksLimit: 8, maxRotation: 0, includeBounds: false },
     grid: { color: themed("grid") },
     border: { color: themed("line") },
     ...more,
@@ -53,7 +53,7 @@ export function lineChart() {
       Object.assign(chart.options, {
         parsing: false,
         interaction: { mode: "nearest", intersect: false },
-        scales: { x: axis(xTitle, { bounds: "data" }), y: axis(yTitle, yRange) },
+        scales: { x: axis(xTitle, { min: 0, suggestedMax: 1 }), y: axis(yTitle, yRange) },
         plugins: {
           legend: {
             display: lines.filter((line) => line.label).length > 1,

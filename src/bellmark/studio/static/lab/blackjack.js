@@ -38,7 +38,7 @@ function surface(at, shade) {
     svg("path", { d: `M${point(0, 0, reach)}L${floor.join("L")}L${floor[0]}`, class: "frame" }),
     patches,
     [-reach, 0, reach].map((value) => text(point(-1, 0, value), number(value, 2))),
-    [0, 9].map((card) => text(point(card, -1.3, -reach), cardName(card))),
+    [0, 9].map((card) => text(point(card + 0.5, -1.2, -reach), cardName(card))),
     [0.5, 9].map((total) => text(point(9.9, total, -reach), Math.floor(total) + LEAST_TOTAL)),
     text(point(4.5, -2.6, -reach), "Dealer shows"),
     text(point(11.6, 3.6, -reach), "Player's total"),

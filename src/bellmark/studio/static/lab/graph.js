@@ -3,8 +3,8 @@
 import { number, svg } from "../dom.js";
 import { describe, shading } from "./shading.js";
 
-const [WIDTH, HEIGHT, RADIUS] = [760, 500, 33];
-const CENTRE = [WIDTH / 2, HEIGHT / 2];
+const [WIDTH, HEIGHT, RADIUS] = [720, 480, 31];
+const CENTRE = [WIDTH / 2 + 25, HEIGHT / 2];
 const towards = ([x, y], angle, length) => [x + length * Math.cos(angle), y + length * Math.sin(angle)];
 const angleOf = (from, to) => Math.atan2(to[1] - from[1], to[0] - from[0]);
 const distance = (from, to) => Math.hypot(to[0] - from[0], to[1] - from[1]);
@@ -14,7 +14,7 @@ export function graph(scene, shown) {
   const shade = shading(scene, shown);
   const places = scene.states.map((_, state) => {
     const angle = Math.PI + (2 * Math.PI * state) / scene.states.length;
-    return [CENTRE[0] + 250 * Math.cos(angle), CENTRE[1] + 170 * Math.sin(angle)];
+    return [CENTRE[0] + 270 * Math.cos(angle), CENTRE[1] + 185 * Math.sin(angle)];
   });
   const labels = [];
 
@@ -23,7 +23,7 @@ export function graph(scene, shown) {
     const control = distance(from, places[state]) < 110 ? towards(from, angleOf(from, places[state]) - 1.1, 60) : bend;
     const back = angleOf(places[state], control);
     const tip = towards(places[state], back, RADIUS + 2);
-    const middle = from.map((start, axis) => (start + 2 * control[axis] + tip[axis]) / 4);
+    const middle = from.map((start, axis) => (start + 4 * control[axis] + 4 * tip[axis]) / 9);
     if (chance < 1 && scene.edges.length <= 12) labels.push(text(middle, number(chance, 2), "tag"));
     return [
       svg("path", { d: `M${from}Q${control} ${towards(tip, back, 8)}`, class: "way" }),
@@ -36,7 +36,7 @@ export function graph(scene, shown) {
     const here = places[state];
     const others = successors.filter(([next]) => next !== state).map(([next]) => places[next]);
     const aim = [0, 1].map((axis) => others.reduce((sum, place) => sum + place[axis], 0) / others.length);
-    let angle = others.length ? angleOf(here, aim) - 0.25 : angleOf(CENTRE, here) + 0.6;
+    let angle = others.length ? angleOf(here, aim) - 0.25 : angleOf(CENTRE, here) - 1.2;
     while (bearings[state].some((taken) => Math.cos(taken - angle) > 0.85)) angle += 0.35;
     bearings[state].push(angle);
     const dot = towards(here, angle, 88);
@@ -64,6 +64,6 @@ export function graph(scene, shown) {
       live && [text([0, 11], shade.label(state)), svg("title", {}, describe(scene, state))],
     );
   });
-  const properties = { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "The states and actions as a graph" };
+  const properties = { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "graph", role: "img", "aria-label": "The states and actions as a graph" };
   return svg("svg", properties, edges, states, labels);
 }

@@ -24,8 +24,10 @@ export function grid(scene, shown) {
       trace > 0 && svg("circle", { class: "trace", r: 5 + 15 * Math.sqrt(trace) }),
       state === scene.state && svg("circle", { class: "agent", r: 19 }),
       live
-        ? [arrows(state), svg("text", {}, shade.label(state)), svg("title", {}, describe(scene, state))]
-        : !"#.S".includes(kinds[y][x]) && svg("text", { class: "word", y: pays ? -7 : 0 }, kind),
+        ? [arrows(state), svg("text", { class: shade.label(state).length > 3 && "long" }, shade.label(state)), svg("title", {}, describe(scene, state))]
+        : kind === "floor"
+          ? svg("title", {}, "No episode can reach this cell.")
+          : kind !== "wall" && svg("text", { class: "word", y: pays ? -7 : 0 }, kind),
       kind === "start" && svg("text", { class: "corner", x: -21, y: -20 }, "S"),
       pays && svg("text", live ? { class: "corner", x: 17, y: 22 } : { class: "word", y: 9 }, pays),
     );

@@ -3,6 +3,7 @@
 import { fill, h, number, percent, withArrowKeys } from "../dom.js";
 
 const SIDES = ["first", "second"];
+const MOST_MARKS = 12;
 
 // `play` is false unless it is the person's turn.
 export function drawBoard(board, game, position, search, overlay, play) {
@@ -10,13 +11,14 @@ export function drawBoard(board, game, position, search, overlay, play) {
   const focused = [...board.children].indexOf(document.activeElement);
   const byCell = new Map(legal.map((entry) => [entry.cell, entry]));
   const amountAt = (cell) => search?.moves?.[byCell.get(cell)?.move]?.[overlay] ?? 0;
-  const most = Math.max(...[...byCell.keys()].map(amountAt));
+  const amounts = [...byCell.keys()].map(amountAt).sort((one, other) => other - one);
+  const [most, tooLittle] = [amounts[0], amounts[MOST_MARKS] ?? 0];
 
   function mark(cell) {
     const place = search && overlay === "line" ? search.line.findIndex((step) => step.cell === cell) : -1;
     if (place >= 0) return h("span", { class: `stone ghost ${SIDES[search.line[place].player]}` }, String(place + 1));
     const amount = amountAt(cell);
-    if (!amount || amount < most / 100 || (overlay === "prior" && amount < 0.005)) return null;
+    if ((amount <= tooLittle && amount < most) || !amount || (overlay === "prior" && amount < 0.005)) return null;
     return h("span", { class: "heat", style: { "--share": amount / most } }, overlay === "prior" ? percent(amount) : number(amount));
   }
 

@@ -38,7 +38,9 @@ export function curvesCard(names) {
     chart.node.hidden = !metric.length;
     const thinned = logs.some((log) => log.thinned) ? "The log is long, so this is an even sample of its lines." : "";
     note.textContent = metric.length ? thinned : "Nothing has been logged yet.";
-    if (metric.length) chart.show(logs.flatMap(linesOf), against.selectedOptions[0].text, metric.selectedOptions[0].text);
+    const floors = logs.map((log) => log.curves[metric.value]?.limits?.[0] ?? -Infinity);
+    const range = floors.includes(-Infinity) ? {} : { min: Math.min(...floors) };
+    if (metric.length) chart.show(logs.flatMap(linesOf), against.selectedOptions[0].text, metric.selectedOptions[0].text, range);
   }
 
   function close() {
