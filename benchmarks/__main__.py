@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import atari, bandits, classic, control, exact, experiments, games, gpu, studio, tabular
+from benchmarks import atari, bandits, classic, control, exact, experiments, games, gpu, studio, tabular, waits
 from benchmarks.harness import describe_machine
 
 SUITES = (
@@ -12,6 +12,7 @@ SUITES = (
     *(control.scores, control.zoo, control.cheetah, control.thrust, control.plants),
     *(bandits.testbed, bandits.live, bandits.estimates, bandits.logs),
     *(experiments.sweeps, experiments.intervals, gpu.cuda_pong, gpu.cuda_rates, studio.pages),
+    *(waits.commands, waits.acting, waits.stalls),
     *(atari.nature, atari.pong, atari.sticky, atari.games, atari.unseen),
     *(games.uct, games.engine, games.selfplay, games.tictactoe, games.small, games.gomoku, games.connect4, games.large),
 )

@@ -1,4 +1,4 @@
-"""Chapter 9. Exploring and exploiting: the regret of five rules, and what Thompson sampling believes."""
+"""Chapter 9. Exploring and exploiting: the regret of four rules, and what Thompson sampling believes."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import bellmark as bm
 MEANS = (0.9, 0.8, 0.5)
 Path("figures").mkdir(exist_ok=True)
 
-rules = ["greedy", "epsilon-greedy:0.1", "ucb1", "kl-ucb", "thompson"]
+rules = ["epsilon-greedy:0.1", "ucb1", "kl-ucb", "thompson"]
 result = bm.simulate_bandits(rules, "bernoulli:" + ",".join(map(str, MEANS)), steps=10_000, runs=200)
 for rule in rules:
     low, high = result[rule].interval
@@ -18,7 +18,7 @@ for rule in rules:
 print(f"Lai and Robbins' bound, for long runs: {result.bound[-1]:.1f}")
 bm.plot_regret(result, "figures/09-regret.png")
 
-bandit = bm.BanditStepper("thompson", MEANS)
+bandit = bm.BanditStepper("thompson", MEANS, seed=1)
 chances = np.linspace(0, 1, 400)
 figure, panels = plt.subplots(1, 3, figsize=(10, 3), layout="constrained")
 for axes, pulls in zip(panels, (10, 100, 1_000), strict=True):

@@ -3,6 +3,7 @@
 python zoo.py sb3|sbx ALGORITHM until ENV SCORE SEED
 python zoo.py sb3|sbx ALGORITHM rate ENV STEPS SEED
 python zoo.py sb3 dqn nature STEPS WARMUP SEED
+python zoo.py sb3 ALGORITHM predict ENV WIDTH...
 """
 
 import ast
@@ -10,6 +11,7 @@ import importlib.util
 import json
 import sys
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -104,11 +106,20 @@ def nature(dqn, steps, warmup, seed):
     return clock.result()
 
 
+def predict(learner, env, *widths):
+    model = learner("MlpPolicy", env, policy_kwargs={"net_arch": list(map(int, widths))})
+    observation = model.env.reset()[0]
+    seconds = min(timeit.repeat(lambda: model.predict(observation, deterministic=True), number=1_000, repeat=5))
+    return {"microseconds": 1e3 * seconds}
+
+
 if __name__ == "__main__":
     library, algorithm, job, *arguments = sys.argv[1:]
     module = importlib.import_module({"sb3": "stable_baselines3", "sbx": "sbx"}[library])
     print(
         json.dumps(
-            {"until": until, "rate": rate, "nature": nature}[job](getattr(module, algorithm.upper()), *arguments)
+            {"until": until, "rate": rate, "nature": nature, "predict": predict}[job](
+                getattr(module, algorithm.upper()), *arguments
+            )
         )
     )
