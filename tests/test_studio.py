@@ -20,6 +20,7 @@ from bellmark import cli, training
 from bellmark.registry import ALGORITHMS
 from bellmark.runs.thinning import read_thinned
 from bellmark.runs.trainer import trainer_of
+from bellmark.studio.folder import Folder
 from bellmark.studio.launching import Launch
 
 CLIFF = "bellmark/CliffGrid-v0"
@@ -174,6 +175,26 @@ def test_a_refused_run_comes_back_to_the_form_and_leaves_nothing(studio):
     assert "continuous observations" in studio.refusal("start", ENDLESS | {"env": "CartPole-v1", "name": "refused"})
     assert not (studio.folder / "refused").exists()
     assert "already" in studio.refusal("start", ENDLESS | {"name": "done"})
+
+
+def test_a_run_that_cannot_go_on_is_not_called_failed(studio):
+    studio.ask("start", ENDLESS | {"name": "whole", "budget": {"steps": "1000"}})
+    wait_for(studio, "whole", lambda run: run["status"] == "finished")
+    manifest = studio.folder / "whole/checkpoint/manifest.json"
+    manifest.write_text("{")
+    assert "damaged" in studio.refusal("continue", {"name": "whole", "budget": {"steps": "2000"}})
+    run = wait_for(studio, "whole", lambda run: run["status"] != "running")
+    assert run["status"] == "finished" and "Met --steps" in run["log"]
+    manifest.unlink()
+    assert "no checkpoint" in studio.ask("run", name="whole")["cannot_continue"]
+
+
+def test_other_programs_files_hide_no_run(tmp_path):
+    bm.train("q-learning", CLIFF, steps=100, out="project/run")
+    Path("project/run/best").symlink_to("agent.safetensors")
+    for file in ("studio.log", "project/settings.json"):
+        Path(file).touch()
+    assert [Folder(tmp_path).run(name) for name in Folder(tmp_path).runs()] == [tmp_path / "project/run"]
 
 
 def test_a_run_outlives_the_server_and_another_stops_it(studio):

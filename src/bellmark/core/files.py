@@ -10,6 +10,7 @@ from typing import Any
 from bellmark.core.errors import BellmarkError
 
 PARTIAL = ".partial-"
+WRONG_CONTENT = (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError, OverflowError)
 
 
 def user_path(path: Any) -> Path:
@@ -68,7 +69,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise BellmarkError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError) as error:
+    except MemoryError as error:
+        raise BellmarkError(f"{path} needs more memory than there is, or is damaged ({error}).") from error
+    except WRONG_CONTENT as error:
         raise BellmarkError(
             f"{path} is damaged or was not written by bellmark ({type(error).__name__}: {error})."
         ) from error

@@ -52,6 +52,8 @@ class Interface:
     def from_json(cls, data: dict[str, Any]) -> "Interface":
         observed, done = (space_from_json(data[key]) for key in ("observation_space", "action_space"))
         pipeline = data["pipeline"] and Pipeline(**data["pipeline"])
+        if pipeline and atari.observation_space(pipeline) != observed:
+            raise ValueError("its frame pipeline does not give its observations")
         return cls(data["name"], data["id"], data["arguments"], observed, done, data["masked"], pipeline)
 
     @property

@@ -45,7 +45,7 @@ class TrainedAgent(Displayed, ABC):
         description = record.description
         self.interface = Interface.from_json(description["environment"])
         self.actions = actions_of(self.interface.action_space, joint)
-        self.steps: int = description["steps"]
+        self.steps = int(description["steps"])
         self.gamma: float = description["settings"]["gamma"]
         self._record = record.without_run()
         self._numbers = {name: number for number, name in enumerate(description["states"])}

@@ -9,10 +9,11 @@ from fastapi import Depends, Request
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import reading, user_path
-from bellmark.runs.folder import SETTINGS
+from bellmark.runs.folder import AGENT, SETTINGS
+from bellmark.runs.metrics import FILE_NAME
+from bellmark.runs.trainer import LOCK
+from bellmark.studio.sittings import LOG
 
-# What a run that the studio started has printed.
-LOG = "studio.log"
 MOST_FOLDERS = 20_000
 
 
@@ -23,13 +24,15 @@ class Folder:
             raise BellmarkError(f"{path} is a file. Give the folder that holds your runs.")
 
     def inside(self, name: str) -> Path:
-        """A link could lead anywhere, so there may be none on the way, or within."""
+        """A link could lead anywhere, so there may be none on the way, and none within that leads out."""
         path = self.root.joinpath(*PurePosixPath(name).parts)
         with reading(path):
             if "\0" in name or path.resolve() != path or not path.is_relative_to(self.root):
                 raise BellmarkError(f"{name!r:.100} is not a plain name under {self.as_typed}.")
-            if any(part.is_symlink() for part in path.rglob("*")):
-                raise BellmarkError(f"{name} holds a link, and the studio follows none.")
+            if any(
+                part.is_symlink() and not Path(os.path.realpath(part)).is_relative_to(path) for part in path.rglob("*")
+            ):
+                raise BellmarkError(f"{name} holds a link to somewhere else, and the studio follows none.")
         return path
 
     def run(self, name: str) -> Path:
@@ -39,7 +42,9 @@ class Folder:
         return path
 
     def runs(self) -> Iterator[str]:
-        return (self._name(folder) for folder, files in self._walk() if _is_a_run(files))
+        for folder, files in self._walk():
+            if _is_a_run(files) or (LOG in files and folder != self.root):
+                yield self._name(folder)
 
     def agent_files(self) -> Iterator[str]:
         for folder, files in self._walk():
@@ -57,7 +62,8 @@ class Folder:
 
 
 def _is_a_run(files: list[str]) -> bool:
-    return SETTINGS in files or LOG in files
+    """Other programs have a settings.json too."""
+    return SETTINGS in files and any(name in files for name in (FILE_NAME, AGENT, LOCK, LOG))
 
 
 def _of(request: Request) -> Folder:

@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import psutil
 from fastapi import APIRouter
@@ -22,19 +22,28 @@ from bellmark.core.settings_table import as_typed
 from bellmark.envs.identity import recall_arguments
 from bellmark.registry import find_algorithm
 from bellmark.runs.budget import Budget
-from bellmark.runs.folder import SETTINGS, read_settings, slug
-from bellmark.runs.trainer import trainer_of
+from bellmark.runs.checkpoint import MANIFEST
+from bellmark.runs.folder import AGENT, CHECKPOINT, SETTINGS, read_settings, slug
+from bellmark.runs.trainer import LOCK, trainer_of
 from bellmark.studio import fileless
 from bellmark.studio.answers import Answer, Question
-from bellmark.studio.folder import LOG, Folder, TheFolder
+from bellmark.studio.folder import Folder, TheFolder
 from bellmark.studio.forms import presets_of
+from bellmark.studio.sittings import LOG, heading, last_sitting
 
 router = APIRouter()
-COMPLAINT = "bellmark: "
-SECONDS_TO_BEGIN = 20
+Device = Literal["auto", "cuda"] | None
+SECONDS_TO_BEGIN, SECONDS_TO_SAVE = 20, 60
 
 _children: dict[Path, psutil.Popen] = {}
+_saving_until: dict[Path, float] = {}
 _launching = threading.Lock()
+
+
+class Named(Question):
+    name: str
+    budget: dict[str, Any] = {}  # noqa: RUF012
+    device: Device = None
 
 
 class Launch(Question):
@@ -43,14 +52,18 @@ class Launch(Question):
     name: str = ""
     seed: NonNegativeInt = 0
     preset: str | None = None
+    device: Device = None
+    tensorboard: bool = False
     # KEY=VALUE, as on the command line.
     env_args: list[str] = []  # noqa: RUF012
     budget: dict[str, Any] = {}  # noqa: RUF012
     settings: dict[str, Any] = {}  # noqa: RUF012
 
     @classmethod
-    def continuing(cls, folder: Folder, name: str, budget: dict[str, Any]) -> Self:
-        stored = read_settings(run := folder.run(name))
+    def continuing(cls, folder: Folder, asked: Named) -> Self:
+        stored = read_settings(run := folder.run(asked.name))
+        if (run / AGENT).exists() and not (run / CHECKPOINT / MANIFEST).exists():
+            raise BellmarkError("This run has no checkpoint, so it cannot continue.")
         with reading(run / SETTINGS):
             place = stored["environment"]
             # Of a built-in game, only the name is kept.
@@ -60,7 +73,8 @@ class Launch(Question):
             arguments = recall_arguments(place.get("arguments", {}), {})
             launch = cls(
                 **{key: stored[key] for key in ("algorithm", "seed", "preset")},
-                **{"env": place["name"], "name": name, "budget": budget, "settings": stored["typed"]},
+                **{"env": place["name"], "settings": stored["typed"], **asked.model_dump()},
+                tensorboard=(run / "tensorboard").is_dir(),
                 env_args=[f"{key}={value!r}" for key, value in arguments.items()],
             )
             launch.words(run)
@@ -73,7 +87,7 @@ class Launch(Question):
         fileless.check_env(self.env, parse_env_args(self.env_args))
         if self.preset not in (None, *presets_of(self.algorithm)):
             raise unknown_name("preset", str(self.preset), presets_of(self.algorithm))
-        run = {name: getattr(self, name) for name in ("seed", "preset") if getattr(self, name)}
+        run = {name: getattr(self, name) for name in ("seed", "preset", "device", "tensorboard") if getattr(self, name)}
         flags = [*(Budget(**self.budget).typed() | run | settings.typed()).items()]
         flags += [*(("env_arg", pair) for pair in self.env_args), ("out", out)]
         return ["train", self.algorithm, self.env, *(word for flag in flags for word in _flag(*flag))]
@@ -85,11 +99,6 @@ class Launch(Question):
         stem = slug(f"{self.algorithm}-{self.env.removeprefix('bellmark/')}")
         names = (stem + f"-{number}" * (number > 1) for number in range(1, sys.maxsize))
         return next(name for name in names if not os.path.lexists(folder.root / name))
-
-
-class Named(Question):
-    name: str
-    budget: dict[str, Any] = {}  # noqa: RUF012
 
 
 @router.post("/command")
@@ -120,13 +129,16 @@ def start(folder: TheFolder, launch: Launch) -> Answer:
 def resume(folder: TheFolder, asked: Named) -> Answer:
     with _launching:
         run = folder.run(asked.name)
-        child = _spawn(run, Launch.continuing(folder, asked.name, asked.budget).words(run))
+        child = _spawn(run, Launch.continuing(folder, asked).words(run))
     return Answer({"name": asked.name, "began": _await_beginning(run, child)})
 
 
 @router.post("/stop")
 def stop(folder: TheFolder, asked: Named) -> Answer:
-    if (process := process_of(run := folder.run(asked.name))) is not None:
+    process = process_of(run := folder.run(asked.name))
+    # A second signal would cut its saving short.
+    if process is not None and time.monotonic() >= _saving_until.get(run, 0):
+        _saving_until[run] = time.monotonic() + SECONDS_TO_SAVE
         # It may be a notebook's kernel, which Ctrl-C only interrupts. Our own child may have been told to ignore that.
         is_gentle = os.name == "posix" and process != _children.get(run)
         with suppress(psutil.Error):
@@ -138,15 +150,6 @@ def process_of(run: Path) -> psutil.Process | None:
     """Ours counts from its start, and anyone else's from when it takes the folder."""
     child = _children.get(run)
     return child if child is not None and child.poll() is None else trainer_of(run)
-
-
-def complaint_in(log: Path) -> str | None:
-    """Why the last sitting failed, unless the run has gone on since by other means."""
-    if any(path.stat().st_mtime > log.stat().st_mtime for path in log.parent.glob("*.safetensors")):
-        return None
-    lines = log.read_text("utf-8", "replace").splitlines()
-    failed = lines and (lines[-1].startswith(COMPLAINT) or "Traceback (most recent call last):" in lines)
-    return lines[-1].removeprefix(COMPLAINT) if failed else None
 
 
 def _is_ours(file: str) -> bool:
@@ -163,7 +166,9 @@ def _flag(name: str, value: Any) -> list[str]:
 def _spawn(run: Path, words: list[str]) -> psutil.Popen:
     if process_of(run) is not None:
         raise BellmarkError(f"{run.name} is training already.")
-    with writing(run / LOG), (run / LOG).open("wb") as log:
+    _saving_until.pop(run, None)
+    with writing(run / LOG), (run / LOG).open("ab", buffering=0) as log:
+        log.write(heading(words))
         _children[run] = psutil.Popen(
             [
                 sys.executable,
@@ -180,17 +185,16 @@ def _spawn(run: Path, words: list[str]) -> psutil.Popen:
 
 
 def _await_beginning(run: Path, child: psutil.Popen) -> bool:
-    """So that a refusal comes back to the form. A run begins by saying what it trains, and where."""
+    """So that a refusal comes back to the form."""
     deadline = time.monotonic() + SECONDS_TO_BEGIN
     while True:
         has_ended = child.poll() is not None
-        with reading(run / LOG):
-            complaint, has_begun = complaint_in(run / LOG), b", preset " in (run / LOG).read_bytes()
+        has_begun, complaint = last_sitting(run)
         if complaint is not None:
             if not (run / SETTINGS).exists():
                 child.wait()
                 with suppress(OSError):
-                    for leftover in (LOG, ".lock"):
+                    for leftover in (LOG, LOCK):
                         (run / leftover).unlink(missing_ok=True)
                     run.rmdir()
             raise BellmarkError(complaint)

@@ -29,7 +29,9 @@ router = APIRouter(prefix="/play")
 WORDS = {"mcts": "Tree search with random playouts", "monte-carlo": "Monte Carlo search", "random": "Random moves"}
 # Begins the name of a run or a file, which could otherwise be one of those words.
 SAVED = "saved:"
-MOST_SIMULATIONS, MOST_SECONDS, LINE = 100_000, 20, 9
+MOST_SIMULATIONS, LINE = 100_000, 9
+# Advice is short, since the player's own move waits for it.
+SECONDS_TO_MOVE, SECONDS_TO_ADVISE = 20, 2
 
 _thinking = threading.Lock()
 
@@ -97,7 +99,7 @@ def search(folder: TheFolder, turn: Turn) -> Answer:
             raise BellmarkError("The game is over, so there is no move to choose.")
         if not hasattr(player, "analyse"):
             return Answer({"move": player.choose(position)})
-        found = player.analyse(position, MOST_SECONDS)
+        found = player.analyse(position, SECONDS_TO_ADVISE if turn.advice else SECONDS_TO_MOVE)
     line = []
     for move in found.line[:LINE]:
         line.append({"name": game.move_name(move), "cell": _cell(position, move), "player": position.player})

@@ -1,7 +1,6 @@
 """The runs in the folder: how each stands, its curves, and comparisons."""
 
 import functools
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,14 +17,13 @@ from bellmark.reports import comparison_tables, series
 from bellmark.runs.folder import LAST, SETTINGS, read_settings
 from bellmark.runs.metrics import FILE_NAME, NOISY, Line, latest
 from bellmark.runs.thinning import newest_lines, read_thinned
-from bellmark.studio import launching
+from bellmark.studio import launching, sittings
 from bellmark.studio.answers import Answer, Question
 from bellmark.studio.episodes import check_agent
-from bellmark.studio.folder import LOG, Folder, TheFolder
+from bellmark.studio.folder import Folder, TheFolder
 
 router = APIRouter()
 AXES = ("steps", "episodes", "seconds")
-LOG_BYTES = 4_000
 
 
 class Chosen(Question):
@@ -42,9 +40,7 @@ def listing(folder: TheFolder) -> Answer:
 @router.get("/run")
 def details(folder: TheFolder, name: str) -> Answer:
     run, found = folder.run(name), _summary(folder, name)
-    with suppress(OSError), (run / LOG).open("rb") as file:
-        file.seek(max(0, (run / LOG).stat().st_size - LOG_BYTES))
-        found["log"] = file.read().decode(errors="replace")
+    found["log"] = sittings.printed(run).strip()
     if "algorithm" in found:
         with reading(run / SETTINGS):
             stored = read_settings(run)
@@ -53,7 +49,7 @@ def details(folder: TheFolder, name: str) -> Answer:
             found["settings"] = [[key, as_typed(value), key in stored["typed"]] for key, value in values.items()]
             found |= {"horizon": resolved["horizon"], "why": resolved["why"]}
         try:
-            launching.Launch.continuing(folder, name, {})
+            launching.Launch.continuing(folder, launching.Named(name=name))
         except BellmarkError as error:
             found["cannot_continue"] = str(error)
     return Answer(found)
@@ -107,7 +103,11 @@ def _summary(folder: Folder, name: str) -> dict[str, Any]:
         run = folder.run(name)
         is_live = launching.process_of(run) is not None
         if not (run / SETTINGS).exists():
-            return found | {"status": "starting" if is_live else "failed"}
+            ending = "failed" if sittings.last_sitting(run).complaint else "stopped"
+            found["cannot_continue"] = (
+                "It ended before it had saved anything. Start a new run, which may have this name."
+            )
+            return found | {"status": "starting" if is_live else ending}
         stored = read_settings(run)
         with reading(run):
             found |= {"algorithm": stored["resolved"]["algorithm"], "environment": stored["environment"]["name"]}
@@ -120,7 +120,7 @@ def _summary(folder: Folder, name: str) -> dict[str, Any]:
 
 
 def _ending(run: Path) -> str:
-    if (run / LOG).exists() and launching.complaint_in(run / LOG):
+    if sittings.has_failed(run):
         return "failed"
     saved = (run / LAST).exists() and AgentRecord.describe(run / LAST)["run"]["finished"]
     return "finished" if saved else "stopped"

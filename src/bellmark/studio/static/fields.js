@@ -17,3 +17,5 @@ export function settingsForm(described, given = {}, { brief = false, defaults = 
   const filled = () => controls.filter((control) => control.value.trim());
   return { nodes, values: () => Object.fromEntries(filled().map((control) => [control.name, control.value.trim()])) };
 }
+
+export const deviceSelect = () => select([["", "cpu"], "auto", "cuda"]);

@@ -1,7 +1,7 @@
 // A game against any player. The server says what is legal, and what the player thinks.
 
 import { download, get, post } from "../api.js";
-import { attempt, button, card, field, fill, h, heading, hint, number, numberInput, options, patiently, percent, problemBox, row, select, table, waitingNote } from "../dom.js";
+import { attempt, button, card, complain, field, fill, h, heading, hint, number, numberInput, options, patiently, percent, problemBox, row, select, table, waitingNote } from "../dom.js";
 import { drawBoard } from "./board.js";
 
 const NAMES = { connect4: "Connect Four", othello: "Othello", tictactoe: "Tic-tac-toe" };
@@ -14,9 +14,9 @@ export function build() {
   const player = select([], null, () => show(moves));
   const side = select([["0", "First"], ["1", "Second"]], null, () => show([]));
   const simulations = numberInput({ value: 400, min: 1, max: 100_000, step: 1, onchange: () => show(moves) });
-  const overlay = select(OVERLAYS, null, draw);
+  const overlay = select(OVERLAYS, null, () => (advice ? draw() : show(moves)));
   const [board, verdict, thoughts] = [h("div", { class: "board" }), h("h2", { role: "status" }), h("div", { class: "stack" })];
-  const [problem, note] = [problemBox(), waitingNote()];
+  const [problem, absent, note] = [problemBox(), problemBox(), waitingNote()];
   const undo = button("Undo", () => show(moves.slice(0, ownTurns.findLast((length) => length < moves.length))));
   const pass = button("Pass", () => show([...moves, position.legal[0].move]), "primary");
   const save = button("Save the record", () => attempt(problem, () => download("play/record", { ...asked(), side: Number(side.value) })));
@@ -37,7 +37,7 @@ export function build() {
       [moves, position, advice] = [played, next, null];
       ownTurns = [...ownTurns.filter((length) => length < moves.length), ...(isOwnTurn() ? [moves.length] : [])];
       draw();
-      if (position.result !== null) return;
+      if (position.result !== null || (isOwnTurn() && !overlay.value)) return;
       const search = () => post("play/search", { ...asked(), simulations: simulations.value, advice: isOwnTurn() });
       const found = await patiently(note, "Searching. The first search of a game also compiles it.", search);
       if (own !== turn) return;
@@ -67,6 +67,7 @@ export function build() {
     const wanted = [wantedGame, kept[0], games[0].name].find((name) => games.some((one) => one.name === name));
     fill(game, options(games.map(({ name }) => [name, titleOf(name)]))).value = wanted;
     offerPlayers(run ? `saved:${run}` : kept[1]);
+    complain(absent, run && player.value !== `saved:${run}` ? `${run} cannot play here: it has not saved yet, or its game is your own.` : null);
     show(game.value === kept[0] ? moves : []);
   }
 
@@ -75,6 +76,7 @@ export function build() {
     { class: "stack" },
     heading("Play", "Take on an agent, and see how it would search your side of the board."),
     card(row(field("Game", game), field("Opponent", player), field("Simulations", simulations), field("You move", side), field("Over the board", overlay))),
+    absent,
     problem,
     h("div", { class: "table-top" }, card(board), card(verdict, row(pass, undo, button("New game", () => show([])), save), note, thoughts)),
   );

@@ -1,8 +1,8 @@
 // One run: how it stands, stopping and continuing it, its curves, its agent and its settings.
 
 import { get, post } from "../api.js";
-import { attempt, button, card, facts, fill, h, hint, number, patiently, problemBox, row, table, waitingNote } from "../dom.js";
-import { settingsForm } from "../fields.js";
+import { attempt, button, card, facts, field, fill, h, hint, number, patiently, problemBox, row, table, waitingNote } from "../dom.js";
+import { deviceSelect, settingsForm } from "../fields.js";
 import { curvesCard } from "./curves.js";
 import { episodeCard } from "./episode.js";
 
@@ -19,22 +19,23 @@ export function details(name, choices) {
     if (["running", "starting"].includes(run.status)) {
       const stop = button("Stop", async () => {
         Object.assign(stop, { disabled: true, textContent: "Saving…" });
-        await attempt(refusal, () => post("stop", { name }));
+        if (!(await attempt(refusal, () => post("stop", { name })))) Object.assign(stop, { disabled: false, textContent: "Stop" });
       });
-      return row(stop);
+      return h("div", { class: "row middle" }, stop, /seed-\d+$/.test(name) && hint("This may also stop the other seeds of its command."));
     }
     if (!run.horizon || run.cannot_continue) return hint(run.cannot_continue);
     const [[unit, first]] = Object.entries(run.horizon);
     const used = unit === "minutes" ? run.newest.seconds / 60 : run.newest[unit];
     const budget = settingsForm(choices.budgets, { [unit]: used > 0.98 * first ? 2 * Math.ceil(used) : first }, { brief: true });
     budget.nodes.forEach((node) => (node.querySelector("input").placeholder = "no limit"));
+    const device = deviceSelect();
     const resume = async () => {
-      const { began } = await post("continue", { name, budget: budget.values() });
+      const { began } = await post("continue", { name, budget: budget.values(), device: device.value || null });
       if (!began) throw new Error("The run has met that budget already. Give a larger one.");
       await refresh();
     };
     const onsubmit = (event) => (event.preventDefault(), attempt(refusal, () => patiently(note, "Starting.", resume)));
-    return h("form", { class: "row", onsubmit }, budget.nodes, h("button", { class: "primary" }, "Continue"));
+    return h("form", { class: "row", onsubmit }, budget.nodes, field("Device", device), h("button", { class: "primary" }, "Continue"));
   }
 
   function describe(run) {

@@ -2,13 +2,14 @@
 
 import { get, post } from "../api.js";
 import { attempt, button, debounced, field, fill, h, hint, numberInput, options, patiently, problemBox, row, select, waitingNote } from "../dom.js";
-import { settingsForm } from "../fields.js";
+import { deviceSelect, settingsForm } from "../fields.js";
 
 export function newRun(choices) {
   const groups = Object.entries(choices.algorithms);
   const algorithm = select(groups.map(([title, names]) => [title, Object.keys(names)]), "dqn", load);
   const env = h("input", { value: "CartPole-v1", list: "environments", class: "wide", required: true, autocomplete: "off" });
   const [name, seed, preset] = [h("input", { placeholder: "auto", class: "wide" }), numberInput({ value: "0", min: 0, step: 1 }), select([])];
+  const device = deviceSelect();
   const envArgs = h("textarea", { rows: 2, spellcheck: "false" });
   const budget = settingsForm(choices.budgets, {}, { brief: true });
   const [summary, fields, command, problem, note] = [hint(), h("div", { class: "fields" }), h("pre", { tabindex: 0 }), problemBox(), waitingNote()];
@@ -21,6 +22,7 @@ export function newRun(choices) {
     name: name.value,
     seed: seed.value || 0,
     preset: preset.value || null,
+    device: device.value || null,
     env_args: envArgs.value.split("\n").filter((line) => line.trim()),
     budget: budget.values(),
     settings: settings.values(),
@@ -68,7 +70,7 @@ export function newRun(choices) {
       {},
       h("summary", {}, "Settings"),
       hint("One that is left empty comes from the preset. The defaults shown are those of the first preset."),
-      h("div", { class: "fields" }, field("Preset", preset), field("The environment's arguments", envArgs, "KEY=VALUE, one on each line.")),
+      h("div", { class: "fields" }, field("Preset", preset), field("Device", device), field("The environment's arguments", envArgs, "KEY=VALUE, one on each line.")),
       fields,
     ),
     h("h3", {}, "The same in a terminal"),
