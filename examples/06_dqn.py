@@ -15,7 +15,7 @@ THRUSTS = np.array([[-1, 0], [1, 0], [0, 1], [0, -1], [0, 0]])
 TARGET = (0.7, 0.6)
 Path("figures").mkdir(exist_ok=True)
 
-puck = bm.train("dqn", "bellmark/PuckWorld-v0", minutes=0.5, out="runs/puck")
+puck = bm.train("dqn", "bellmark/PuckWorld-v0", minutes=0.6, envs=32, update_every=16, out="runs/puck")
 print(f"The puck reaches its target in {bm.evaluate(puck, episodes=100).terminated} of 100 episodes")
 
 # No table could hold these states, and the network has never seen any of them.

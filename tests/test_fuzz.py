@@ -85,7 +85,11 @@ def test_text_maps():
 def test_moves(name):
     rng, position, taken = random.Random(0), bm.game(name).start(), 0
     for _ in range(2_000):
-        move = rng.choice(ODD_VALUES) if rng.random() < 0.1 else rng.choice(["", *"abcdE"]) + nonsense(rng, "12345", 1)
+        move = (
+            rng.choice(ODD_VALUES)
+            if rng.random() < 0.1
+            else rng.choice(["", *"abcdEfgh"]) + nonsense(rng, "12345678", 1)
+        )
         with capped(move):
             after = position.play(move)
             assert after.moves[-1] in position.legal_moves

@@ -18,6 +18,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = {page.relative_to(ROOT).as_posix(): page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 SCRIPTS = sorted(path.name for path in ROOT.glob("examples/*.py"))
 SMALL = {"steps": 600, "episodes": 30, "seeds": 2, "trials": 2, "games": 2, "simulations": 20, "runs": 20}
+# Given to these whether or not the sample does.
+USUAL = {
+    "eval": {"episodes": 2},
+    "sweep": {"seeds": 1},
+    "tune": {"seeds": 1, "trials": 2},
+    "arena": {"games": 2, "simulations": 20},
+}
 SHORT_GAMES = {"max_num_frames_per_episode": 60}
 # These wait for a person, or need a cluster.
 NOT_RUN = re.compile(r"bellmark studio|--ray")
@@ -42,6 +49,7 @@ def _on_small_budgets(monkeypatch):
     def small(function, *arguments, **given):
         if "Pong" in str(arguments):
             given["env_args"] = SHORT_GAMES
+        given |= USUAL.get(function.__name__, {})
         return function(*arguments, **shrunk(given, None if function.__name__ == "arena" else arguments))
 
     for name in ("train", "sweep", "tune", "arena"):
@@ -56,8 +64,7 @@ def small_command(line):
     }
     for name in counts:
         del words[words.index(f"--{name}") : words.index(f"--{name}") + 2]
-    usual = {"tune": {"seeds": 2}, "arena": {"games": 2, "simulations": 20}}.get(words[0], {})
-    small = shrunk(usual | counts, words if words[0] in ("train", "sweep", "tune") else None)
+    small = shrunk(counts | USUAL.get(words[0], {}), words if words[0] in ("train", "sweep", "tune") else None)
     games = [f"--env-arg={name}={value}" for name, value in SHORT_GAMES.items() if "Pong" in line]
     return [*words, *games, *(f"--{name}={value}" for name, value in small.items())]
 
@@ -87,6 +94,7 @@ def test_the_samples_run(name, command):
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_a_script_draws_its_chapters_figures(script, monkeypatch):
     monkeypatch.setattr(sys, "argv", [script])
+    monkeypatch.setitem(SMALL, "steps", 4_096)  # Enough for some episodes to end.
     runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
     (chapter,) = (page.read_text("utf-8") for page in ROOT.glob(f"docs/course/{script[:2]}-*.md"))
     assert f"python examples/{script}" in chapter
