@@ -23,7 +23,7 @@ export function graph(scene, shown) {
     const control = distance(from, places[state]) < 110 ? towards(from, angleOf(from, places[state]) - 1.1, 60) : bend;
     const back = angleOf(places[state], control);
     const tip = towards(places[state], back, RADIUS + 2);
-    const middle = from.map((start, axis) => (start + 4 * control[axis] + 4 * tip[axis]) / 9);
+    const middle = from.map((start, axis) => (9 * start + 12 * control[axis] + 4 * tip[axis]) / 25);
     if (chance < 1 && scene.edges.length <= 12) labels.push(text(middle, number(chance, 2), "tag"));
     return [
       svg("path", { d: `M${from}Q${control} ${towards(tip, back, 8)}`, class: "way" }),
