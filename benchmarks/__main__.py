@@ -2,7 +2,20 @@
 
 import sys
 
-from benchmarks import atari, bandits, classic, control, exact, experiments, games, gpu, studio, tabular, waits
+from benchmarks import (
+    atari,
+    bandits,
+    breaking,
+    classic,
+    control,
+    exact,
+    experiments,
+    games,
+    gpu,
+    studio,
+    tabular,
+    waits,
+)
 from benchmarks.harness import describe_machine
 
 SUITES = (
@@ -12,7 +25,7 @@ SUITES = (
     *(control.scores, control.zoo, control.cheetah, control.thrust, control.plants),
     *(bandits.testbed, bandits.live, bandits.estimates, bandits.logs),
     *(experiments.sweeps, experiments.intervals, gpu.cuda_pong, gpu.cuda_rates, studio.pages),
-    *(waits.commands, waits.acting, waits.stalls),
+    *(waits.commands, waits.acting, waits.stalls, breaking.kills),
     *(atari.nature, atari.pong, atari.sticky, atari.games, atari.unseen),
     *(games.uct, games.engine, games.selfplay, games.tictactoe, games.small, games.gomoku, games.connect4, games.large),
 )
