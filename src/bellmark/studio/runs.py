@@ -90,7 +90,7 @@ def _curve(lines: list[Line], against: str, metric: str) -> dict[str, Any]:
     if metric in NOISY:
         curve["smoothed"] = series.smoothed(y)
     if metric in series.PLUNGING:
-        evenly = np.interp(np.linspace(x[0], x[-1], len(x)), x, curve.get("smoothed", y))
+        evenly = np.interp(np.linspace(x[0], x[-1], len(x)), x, series.smoothed(y) if metric in NOISY else y)
         curve["limits"] = series.without_the_plunge([evenly], np.nanmin(y))
     if metric == "return" or metric in series.EXACT:
         curve["beside"] = series.EXACT.get(metric, ("evaluation_return", "evaluation"))
