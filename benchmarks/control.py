@@ -31,7 +31,7 @@ PLANT_EPISODES = 200
 def scores():
     """Seconds until 100 episodes average the goal. Target: a third of the best peer's; half if that is under 20."""
     for race in RACES:
-        race_to(*race, patience=3)  # Long enough to settle the target.
+        race_to(*race, patience=3, least_wait=25)  # Long enough to settle the target.
 
 
 def zoo():

@@ -7,7 +7,7 @@ from benchmarks.harness import peer, rate_after, row, trained
 SEEDS = range(3)
 LIBRARIES = {"sb3": "Stable-Baselines3", "sbx": "SBX", "rejax": "Rejax"}
 # A peer is stopped at this multiple of our median, or after this many seconds if that is later.
-PATIENCE, LEAST_WAIT = 4, 25
+PATIENCE, LEAST_WAIT = 4, 45
 
 
 def warm_up(algorithm, env, *flags):
@@ -18,14 +18,14 @@ def warm_up(algorithm, env, *flags):
                 return
 
 
-def race_to(algorithm, env, goal, peers, patience=PATIENCE):
+def race_to(algorithm, env, goal, peers, patience=PATIENCE, least_wait=LEAST_WAIT):
     """Each of `peers` is a library and its algorithm, as in "sb3 ppo"."""
     warm_up(algorithm, env)
     times = []
     for seed in SEEDS:
         with trained(env, "--until", goal, "--seed", seed, algorithm=algorithm) as run:
             times.append(run["wall"])
-    limit = max(LEAST_WAIT, patience * row(f"{env} {goal}, bellmark {algorithm}", times, " s"))
+    limit = max(least_wait, patience * row(f"{env} {goal}, bellmark {algorithm}", times, " s"))
     for library, theirs in map(str.split, peers):
         command = ("rejax_until.py", theirs) if library == "rejax" else ("zoo.py", library, theirs, "until")
         if library != "sb3":
