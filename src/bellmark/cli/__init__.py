@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs when it runs, so that help appears at once."""
+"""The command line. Each command is imported only when it runs, so that help appears at once."""
 
 import gc
 import os
@@ -8,12 +8,39 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from bellmark.cli import agents, bandit, catalogue, experiments, games, solve, studio, train
 from bellmark.cli.output import complain
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
 
 BAD_INPUT = 2
+COMMANDS = {
+    "eval": ("agents:evaluate", "Score an agent on fresh episodes, or the agents of several seeds."),
+    "watch": ("agents:watch", "Watch an agent play, in a window or as a GIF or MP4."),
+    "plot": ("agents:plot", "Draw learning curves."),
+    "sweep": (
+        "experiments:sweep",
+        "Train each combination of algorithms, environments, settings and seeds. Repeat it to do what is missing.",
+    ),
+    "tune": (
+        "experiments:tune",
+        "Search for good settings, measure the best on fresh seeds, and save it as a preset. Repeat it to continue.",
+    ),
+    "compare": ("experiments:compare", "Say which methods are better, and whether there are enough seeds to tell."),
+    "export": ("experiments:export", "Write an agent for another program: a network as ONNX, a table as a table."),
+    "solve": ("solve:solve", "Solve a Markov decision process exactly, with a bound on the error."),
+    "arena": ("games:arena", "Play a match, or a round robin, and rate the players."),
+    "play": ("games:play", "Play against any player in the terminal. Type a move, or undo, hint or quit."),
+    "bandit": ("bandit:app", "Compare bandit policies in simulation, or judge one from a log."),
+    "studio": (
+        "studio:studio",
+        "Serve a local web page: step through algorithms, watch runs, play games and solve tables.",
+    ),
+    "list": ("catalogue:list_everything", "List the algorithms, their presets, and the environments."),
+    "check": (
+        "catalogue:check",
+        "Examine an environment or a game, and say what to mend. The exit status is 2 if it cannot be trained on.",
+    ),
+}
 
 
 def build(arguments: Sequence[str]) -> App:
@@ -24,19 +51,14 @@ def build(arguments: Sequence[str]) -> App:
         default_parameter=Parameter(negative_iterable=(), negative_none=(), json_list=False, json_dict=False),
         result_action="return_int_as_exit_code_else_zero",
     )
-    app.command(train.build(arguments))
-    app.command(agents.evaluate, name="eval")
-    app.command(agents.watch)
-    app.command(agents.plot)
-    for command in (experiments.sweep, experiments.tune, experiments.compare, experiments.export):
-        app.command(command)
-    app.command(solve.solve)
-    app.command(games.arena)
-    app.command(games.play)
-    app.command(bandit.build())
-    app.command(studio.studio)
-    app.command(catalogue.list_everything, name="list")
-    app.command(catalogue.check)
+    for name, (place, summary) in COMMANDS.items():
+        app.command(f"bellmark.cli.{place}", name=name, help=summary)
+    training = App(name="train", help="Train an agent.", version_flags=())
+    if "train" in arguments:
+        from bellmark.cli import train
+
+        train.complete(training, arguments)
+    app.command(training)
     return app
 
 

@@ -25,7 +25,6 @@ def evaluate(
     settings: Annotated[EvaluationSettings | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
-    """Score an agent on fresh episodes, or the agents of several seeds."""
     from bellmark import api
     from bellmark.core.files import user_path
     from bellmark.given import load_agent
@@ -85,7 +84,6 @@ def watch(
     network: OwnCode = None,
     as_json: Json = False,
 ) -> None:
-    """Watch an agent play, in a window or as a GIF or MP4."""
     from bellmark import showing
     from bellmark.given import load_agent
 
@@ -116,7 +114,6 @@ def plot(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Draw learning curves."""
     from bellmark.reports import curves
 
     out = curves.plot(list(runs), out, metric, against)

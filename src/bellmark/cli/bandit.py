@@ -16,13 +16,10 @@ NAMES = {"ips": "IPS", "snips": "Self-normalised IPS", "dr": "Doubly robust", "r
 Headings = list[str] | None
 
 
-def build() -> App:
-    app = App(name="bandit", help="Compare bandit policies in simulation, or judge one from a log.")
-    app.command(simulate)
-    app.command(evaluate)
-    return app
+app = App(name="bandit")
 
 
+@app.command
 def simulate(
     *policies: Annotated[str, Parameter(help=f"Unless given, the usual ones for the arms. {RULE_HELP}")],
     policy: Annotated[list[str] | None, Parameter(help="The same, as a flag.", consume_multiple=True)] = None,
@@ -59,6 +56,7 @@ def simulate(
     )
 
 
+@app.command
 def evaluate(
     log: Annotated[str, Parameter(help="A table of arm, reward and maybe propensity.")],
     /,

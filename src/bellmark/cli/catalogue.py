@@ -15,7 +15,6 @@ from bellmark.registry import ALGORITHMS, GROUPS
 
 
 def list_everything(*, as_json: Json = False) -> None:
-    """List the algorithms, their presets, and the environments."""
     import ale_py
 
     gym.register_envs(ale_py)
@@ -64,7 +63,6 @@ def list_everything(*, as_json: Json = False) -> None:
 
 
 def check(env: Env, /, *, env_args: EnvArgs = None, as_json: Json = False) -> int:
-    """Examine an environment or a game, and say what to mend. The exit status is 2 if it cannot be trained on."""
     from bellmark.envs.checker import examine
     from bellmark.games.report import examine_game, is_game
 

@@ -43,7 +43,6 @@ def sweep(
     settings: Annotated[Experiment | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> int:
-    """Train each combination of algorithms, environments, settings and seeds. Repeat it to do what is missing."""
     from bellmark.experiments import sweep as sweeps
     from bellmark.runs.progress import Display
 
@@ -105,7 +104,6 @@ def tune(
     settings: Annotated[Tuning | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> int:
-    """Search for good settings, measure the best on fresh seeds, and save it as a preset. Repeat it to continue."""
     import_extra("optuna", "tune")
     from bellmark.experiments import tune as tuning
     from bellmark.preset_files import LEFT_OUT
@@ -166,7 +164,6 @@ def compare(
     measure: Annotated[Measure | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
-    """Say which methods are better, and whether there are enough seeds to tell."""
     from bellmark import experimenting
 
     pairs = (text.rpartition("=") for text in scales or ())
@@ -197,7 +194,6 @@ def export(
     env_args: EnvArgs = None,
     as_json: Json = False,
 ) -> None:
-    """Write an agent for another program: a network as ONNX, a table as a table."""
     from bellmark.cli.output import waiting
     from bellmark.reports.export import export
 

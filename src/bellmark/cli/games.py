@@ -33,7 +33,6 @@ def arena(
     env_args: EnvArgs = None,
     as_json: Json = False,
 ) -> None:
-    """Play a match, or a round robin, and rate the players."""
     from bellmark import playing
 
     with stdout_kept_clear(), _closing_at_sigterm():
@@ -83,7 +82,6 @@ def play(
     env_args: EnvArgs = None,
     as_json: Json = False,
 ) -> None:
-    """Play against any player in the terminal. Type a move, or undo, hint or quit."""
     from bellmark import playing
     from bellmark.cli.board import Table
     from bellmark.matches import records

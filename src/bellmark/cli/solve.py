@@ -30,7 +30,6 @@ def solve(
     env_args: EnvArgs = None,
     as_json: Json = False,
 ) -> None:
-    """Solve a Markov decision process exactly, with a bound on the error."""
     from bellmark.mdp import solving
     from bellmark.reports import solution_text
     from bellmark.tables import writer

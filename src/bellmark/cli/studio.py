@@ -17,7 +17,6 @@ def studio(
     port: Annotated[int | None, Parameter(help=PORT_HELP, validator=validators.Number(gte=0, lte=65535))] = None,
     browser: Annotated[bool, Parameter(help="In a terminal, open the page too.")] = True,
 ) -> None:
-    """Serve a local web page: step through algorithms, watch runs, play games and solve tables."""
     for module in ("fastapi", "uvicorn"):
         import_extra(module, "studio")
     from bellmark.studio.server import serve

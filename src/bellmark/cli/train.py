@@ -44,13 +44,13 @@ class Flags:
     as_json: Json = False
 
 
-def build(arguments: Sequence[str]) -> App:
+def complete(app: App, arguments: Sequence[str]) -> None:
     """Only an algorithm that `arguments` name gets its flags, since building them all would hold up every command."""
-    app = App(name="train", help=f"Train an agent.\n\n{DETAILS}", version_flags=())
+    app.help = f"{app.help}\n\n{DETAILS}"
     app.usage = "Usage: bellmark train ALGORITHM ENV [OPTIONS]"
     app.help_epilogue = "`bellmark train ALGORITHM --help` adds that algorithm's own settings."
     app.default(_no_such_algorithm)
-    for place, (title, algorithms) in enumerate(GROUPS.items() if "train" in arguments else ()):
+    for place, (title, algorithms) in enumerate(GROUPS.items()):
         group = Group(title, sort_key=place)
         for order, (name, algorithm) in enumerate(algorithms.items()):
             words = f"{algorithm.summary}\n\n{DETAILS}"
@@ -58,7 +58,6 @@ def build(arguments: Sequence[str]) -> App:
             if name in arguments:
                 command.default(_command(algorithm.settings_class))
             app.command(command)
-    return app
 
 
 def _no_such_algorithm(
