@@ -56,6 +56,19 @@ def test_light_commands_import_neither_torch_nor_numba(words):
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        "import gymnasium, bellmark",
+        "import bellmark.cli as c, sys; c.run(['--help']); assert not {'numpy', 'pydantic'} & set(sys.modules)",
+        "import bellmark, importlib.util as u; u.find_spec('gymnasium'); import gymnasium.spaces",
+    ],
+)
+def test_gymnasium_knows_our_worlds_in_any_order_of_imports(before):
+    script = f"{before}; import gymnasium; gymnasium.make('bellmark/CliffGrid-v0')"
+    subprocess.run([sys.executable, "-W", "error", "-c", script], check=True)
+
+
 def test_json_is_alone_on_stdout_whatever_the_environment_prints(command):
     printed = command("train", "dqn", f"{probes.FILE}:Chatty", "--steps", 50, "--json")
     assert {"out", "steps", "seconds", "resumed_from"} <= printed.json.keys()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from bellmark.core.errors import BellmarkError, Notice
 from bellmark.core.version import VERSION
+from bellmark.envs.registering import register_with_gymnasium
 
 if TYPE_CHECKING:
     from bellmark.api import Interrupted, evaluate, load, train
@@ -126,4 +127,4 @@ def __dir__() -> list[str]:
     return sorted({*__all__, *_settings_modules()})
 
 
-importlib.import_module("bellmark.envs.worlds")  # So that gymnasium.make knows our ids after `import bellmark`.
+register_with_gymnasium()  # So that gymnasium.make knows our ids after `import bellmark`.

@@ -1,8 +1,6 @@
-"""The worlds that come with bellmark. Importing this registers them with Gymnasium."""
+"""The worlds that come with bellmark."""
 
 from typing import Any
-
-import gymnasium as gym
 
 
 def _finite(
@@ -53,6 +51,3 @@ WORLDS: dict[str, tuple[str, str, dict[str, Any]]] = {
         {"max_episode_steps": 500, "kwargs": {"continuous": True}},
     ),
 }
-
-for _id, (_, _entry_point, _options) in WORLDS.items():
-    gym.register(_id, _entry_point, **_options)
