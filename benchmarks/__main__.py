@@ -13,6 +13,7 @@ from benchmarks import (
     games,
     gpu,
     studio,
+    survey,
     tabular,
     waits,
 )
@@ -25,7 +26,7 @@ SUITES = (
     *(control.scores, control.zoo, control.cheetah, control.thrust, control.plants),
     *(bandits.testbed, bandits.live, bandits.estimates, bandits.logs),
     *(experiments.sweeps, experiments.intervals, gpu.cuda_pong, gpu.cuda_rates, studio.pages),
-    *(waits.commands, waits.acting, waits.stalls, breaking.kills),
+    *(survey.survey, waits.commands, waits.acting, waits.stalls, breaking.kills),
     *(atari.nature, atari.pong, atari.sticky, atari.games, atari.unseen),
     *(games.uct, games.engine, games.selfplay, games.tictactoe, games.small, games.gomoku, games.connect4, games.large),
 )

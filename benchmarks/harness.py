@@ -20,6 +20,7 @@ PEERS = Path(os.environ.get("BELLMARK_PEERS", ROOT / ".venv-peers"))
 PEER_ENVIRONMENT = {
     "JAX_COMPILATION_CACHE_DIR": str(PEERS / "jax-cache"),
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    "GOMP_SPINCOUNT": "300000",  # OpenMP's own default, where importing bellmark has set ours.
 }
 SGEMM = """
 import time, torch

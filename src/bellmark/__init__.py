@@ -1,6 +1,7 @@
 """Reinforcement learning in minutes on a laptop, with answers that can be checked and nothing lost."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from bellmark.core.errors import BellmarkError, Notice
@@ -128,3 +129,8 @@ def __dir__() -> list[str]:
 
 
 register_with_gymnasium()  # So that gymnasium.make knows our ids after `import bellmark`.
+
+# PyTorch's threads spin for milliseconds as they wait for each other. On a busy machine that keeps the core from the
+# very thread that they wait for, and training takes many times as long. OpenMP reads this when PyTorch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")

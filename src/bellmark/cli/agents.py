@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from bellmark.cli.flags import EnvArgs, Json, OtherEnv, OwnCode, RunOrFile
-from bellmark.cli.output import answer, stdout_kept_clear
+from bellmark.cli.output import answer, stdout_kept_clear, waiting
 from bellmark.core.pairs import parse_env_args
 from bellmark.runs.options import EvaluationSettings
 
@@ -30,7 +30,7 @@ def evaluate(
     from bellmark.given import load_agent
     from bellmark.runs.folder import seed_folders
 
-    with stdout_kept_clear(), warnings.catch_warnings():
+    with stdout_kept_clear(), warnings.catch_warnings(), waiting("Playing"):
         warnings.filterwarnings("ignore", category=api.CapWarning)  # It is part of the answer below.
         agents = [load_agent(folder, network) for folder in seed_folders(user_path(run))]
         agent = agents[0] if agents else load_agent(run, network)
@@ -88,7 +88,7 @@ def watch(
     from bellmark.given import load_agent
 
     counts = {"episodes": episodes, "max_steps": max_steps, "seed": seed}
-    with stdout_kept_clear():
+    with stdout_kept_clear(), waiting("Playing"):
         performance = showing.watch(load_agent(run, network), env, out=out, env_args=parse_env_args(env_args), **counts)
     returns, cut_short = performance.returns, performance.cut_short
     answer(
@@ -114,7 +114,8 @@ def plot(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    from bellmark.reports import curves
+    with waiting("Drawing"):
+        from bellmark.reports import curves
 
-    out = curves.plot(list(runs), out, metric, against)
+        out = curves.plot(list(runs), out, metric, against)
     answer(as_json, {"out": str(out)}, f"The learning curve is in {out}")

@@ -7,7 +7,7 @@ import gymnasium as gym
 
 from bellmark.bandits.settings import RULES
 from bellmark.cli.flags import Env, EnvArgs, Json
-from bellmark.cli.output import answer, complain, stdout_kept_clear
+from bellmark.cli.output import answer, complain, stdout_kept_clear, waiting
 from bellmark.core.pairs import parse_env_args
 from bellmark.envs.worlds import WORLDS
 from bellmark.games.catalogue import GAMES
@@ -66,7 +66,7 @@ def check(env: Env, /, *, env_args: EnvArgs = None, as_json: Json = False) -> in
     from bellmark.envs.checker import examine
     from bellmark.games.report import examine_game, is_game
 
-    with stdout_kept_clear():
+    with stdout_kept_clear(), waiting("Checking"):
         arguments = parse_env_args(env_args)
         result = (examine_game if is_game(env, arguments) else examine)(env, arguments)
     answer(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from bellmark.cli.flags import ENV_HELP, Env, EnvArgs, Json, OwnCode, RunOrFile
-from bellmark.cli.output import aligned, answer, stdout_kept_clear
+from bellmark.cli.output import aligned, answer, stdout_kept_clear, waiting
 from bellmark.core.errors import BellmarkError, import_extra
 from bellmark.core.pairs import parse_env_args, parse_pairs
 from bellmark.experiments.settings import Experiment, Measure, Tuning
@@ -194,10 +194,9 @@ def export(
     env_args: EnvArgs = None,
     as_json: Json = False,
 ) -> None:
-    from bellmark.cli.output import waiting
     from bellmark.reports.export import export
 
-    with stdout_kept_clear(), waiting("exporting"):
+    with stdout_kept_clear(), waiting("Exporting"):
         facts = export(run, out, network=network, game=game, env_args=parse_env_args(env_args))
     ports = [
         [f"  {side[:-1]}", name, port["type"], f"({', '.join(map(str, port['shape']))})"]

@@ -3,14 +3,14 @@
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from bellmark.cli.flags import EnvArgs, Json
-from bellmark.cli.output import aligned, answer, stdout_kept_clear
+from bellmark.cli.output import aligned, answer, stdout_kept_clear, waiting
 from bellmark.core.pairs import parse_env_args
 from bellmark.matches.settings import MatchSettings
 from bellmark.search.settings import SearchSettings
@@ -36,7 +36,8 @@ def arena(
     from bellmark import playing
 
     with stdout_kept_clear(), _closing_at_sigterm():
-        opened = playing.game_of(players, game, parse_env_args(env_args))
+        with waiting("Loading"):
+            opened = playing.game_of(players, game, parse_env_args(env_args))
         standings = playing.arena(
             *players, game=opened, out=out, progress=True, **(settings.typed() if settings else {})
         )
@@ -87,17 +88,16 @@ def play(
     from bellmark.matches import records
     from bellmark.matches.arena import Played, Standings
 
-    opened = playing.game_of(
-        [player] if player else [], game or (None if player else "gomoku:8x8x5"), parse_env_args(env_args)
-    )
-    player = player or ("builtin" if playing.shipped_agent(opened) else "mcts:10000")
-    if out is not None:
-        records.check_path(out, opened)
-    with (
-        _closing_at_sigterm(),
-        closing(playing.player(player, opened, **(settings.typed() if settings else {}))) as opponent,
-    ):
-        adviser = opponent if hasattr(opponent, "analyse") else playing.player("mcts:10000", opened)
+    with _closing_at_sigterm(), ExitStack() as stack:
+        with waiting("Loading"):
+            usual = None if player else "gomoku:8x8x5"
+            opened = playing.game_of([player] if player else [], game or usual, parse_env_args(env_args))
+            player = player or ("builtin" if playing.shipped_agent(opened) else "mcts:10000")
+            if out is not None:
+                records.check_path(out, opened)
+            opponent = playing.player(player, opened, **(settings.typed() if settings else {}))
+            stack.callback(opponent.close)
+            adviser = opponent if hasattr(opponent, "analyse") else playing.player("mcts:10000", opened)
         end = Table(opened, opponent, adviser, int(second), sys.stderr if as_json else sys.stdout).play()
     if out is not None:
         records.save(

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import App, Group, Parameter
 
 from bellmark.cli.flags import Env, EnvArgs, Json, Network
-from bellmark.cli.output import stdout_kept_clear
+from bellmark.cli.output import stdout_kept_clear, waiting
 from bellmark.core.errors import BellmarkError
 from bellmark.core.pairs import parse_env_args
 from bellmark.core.settings import AlgorithmSettings
@@ -89,9 +89,10 @@ def _command(settings_class: type[AlgorithmSettings]) -> Callable[..., int]:
         with stdout_kept_clear(), Display(progress=True) as display:
             group = seeds.run(request, display, IMPORTED_AT)
         if flags.plot is not None and group.out is not None and group.signal is None:
-            from bellmark.reports import curves
+            with waiting("Drawing"):
+                from bellmark.reports import curves
 
-            curves.plot([group.out], flags.plot)
+                curves.plot([group.out], flags.plot)
         return report(group, request, flags.plot, flags.as_json)
 
     train.__annotations__["settings"] = Annotated[
