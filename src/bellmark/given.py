@@ -12,6 +12,7 @@ from bellmark.core.fingerprints import data_digest, digest
 from bellmark.core.settings import Settings
 from bellmark.core.user_code import UserCode
 from bellmark.registry import make_agent
+from bellmark.runs.agents import plays_a_game
 from bellmark.runs.folder import agent_path, names_an_agent
 
 
@@ -46,7 +47,7 @@ def load_agent(path: Any, code: Any = None, *, or_bandit: bool = False) -> Any:
 def _policy(value: Any) -> UserCode:
     if names_an_agent(value):
         value = load_agent(value)
-    if hasattr(value, "trained_on"):
+    if plays_a_game(value):
         raise BellmarkError("That agent plays a board game, so it is no policy for an environment.")
     if hasattr(value, "interface"):
         return UserCode(value, "agent", data_digest(value.record().tensors))

@@ -18,6 +18,7 @@ from bellmark.matches.arena import Standings, round_robin
 from bellmark.matches.outside_engine import OutsideEngine
 from bellmark.matches.players import RandomPlayer
 from bellmark.matches.settings import MatchSettings
+from bellmark.runs.agents import plays_a_game
 from bellmark.runs.progress import Display
 from bellmark.search.player import SearchPlayer, announce
 from bellmark.search.settings import SearchSettings
@@ -122,6 +123,6 @@ def _agent(who: Any) -> Any:
         if not os.path.exists(user_path(who)):  # noqa: PTH110 - Path's own raises on a name that is too long.
             raise BellmarkError(f"There is no player {who}. A player is {FORMS}.")
         who = load_agent(who)
-    if not hasattr(who, "trained_on"):
+    if not plays_a_game(who):
         raise BellmarkError(f"{who!r:.100} plays no board game. A player is {FORMS}.")
     return who

@@ -11,10 +11,10 @@ from gymnasium.vector import VectorEnv
 
 from bellmark.core.errors import BellmarkError, users_code
 from bellmark.core.files import replacing
+from bellmark.core.recipe import close_env
 from bellmark.core.seeding import draw_seed, generator
-from bellmark.envs.local_pool import close_env
 from bellmark.envs.outputs import call_reset, call_step, find_mask, read_reward
-from bellmark.runs.agents import Agent
+from bellmark.runs.agents import Agent, plays_a_game
 
 DEFAULT_FPS = 30
 LEAST_HEIGHT = 400
@@ -69,7 +69,7 @@ class Performance:
 def perform(
     agent: Agent, env: Any, arguments: dict[str, Any], episodes: int, seed: int, max_steps: int
 ) -> Iterator[Performance]:
-    if hasattr(agent, "trained_on"):
+    if plays_a_game(agent):
         raise BellmarkError("This agent plays a board game. Use bellmark play, or arena with --out for records.")
     made = agent.make_env(env, **(arguments | {"render_mode": "rgb_array"}))
     try:

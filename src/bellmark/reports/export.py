@@ -7,6 +7,7 @@ from typing import Any
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
 from bellmark.given import load_agent
+from bellmark.runs.agents import plays_a_game
 
 TABLES = (".csv", ".tsv", ".xlsx")
 
@@ -28,7 +29,7 @@ def export(
         raise BellmarkError(f"{path} must end in .onnx for a network, or in {', '.join(TABLES)} for a table.")
     if isinstance(agent, str | os.PathLike):
         agent = load_agent(agent, network)
-    has_network = hasattr(agent, "network") or hasattr(agent, "trained_on")
+    has_network = hasattr(agent, "network") or plays_a_game(agent)
     if not (has_network or hasattr(agent, "weights")):
         raise BellmarkError(f"Give an agent, a run folder or an agent file to export, not {agent!r:.80}.")
     if has_network != (path.suffix.lower() == ".onnx"):

@@ -23,6 +23,7 @@ from bellmark.core.files import write_bytes
 from bellmark.deep.acting_graph import ActingGraph
 from bellmark.envs.actions import Parts, Ranges, actions_of
 from bellmark.envs.codecs import MASK_KEY
+from bellmark.runs.agents import plays_a_game
 
 Array = np.ndarray
 OPSET, CASES = 18, 64
@@ -35,7 +36,7 @@ def write(agent: Any, path: Path, game: Any = None, arguments: dict[str, Any] | 
     """Returns the shapes and types of the graph's `inputs` and `outputs`."""
     runtime = import_extra("onnxruntime", "onnx")
     import_extra("onnxscript", "onnx")
-    graph, given, expected, unit = _of_game(agent, game, arguments) if hasattr(agent, "trained_on") else _of_env(agent)
+    graph, given, expected, unit = _of_game(agent, game, arguments) if plays_a_game(agent) else _of_env(agent)
     content = _converted(graph, given)
     session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
     found = session.run(None, {port.name: given[graph.inputs.index(port.name)] for port in session.get_inputs()})

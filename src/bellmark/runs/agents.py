@@ -129,6 +129,11 @@ class Interface:
         return source.recipe.make(render_mode)
 
 
+def plays_a_game(agent: Any) -> bool:
+    """As opposed to acting in an environment. Its class lies in a layer above, so it is known by an attribute."""
+    return hasattr(agent, "trained_on")
+
+
 def _shape_of(space: Any) -> Any:
     """A space's JSON without its bounds, which do not bear on whether an agent can use it."""
     if isinstance(space, list):

@@ -17,7 +17,7 @@ from bellmark.envs.atari_settings import NO_OPS, find_protocol
 from bellmark.envs.pool import EnvFault, Pool
 from bellmark.envs.source import EnvSource
 from bellmark.envs.stacks import Stacks
-from bellmark.runs.agents import Agent
+from bellmark.runs.agents import Agent, plays_a_game
 from bellmark.runs.options import EvaluationSettings
 
 DEFAULT_EPISODES = 100
@@ -76,7 +76,7 @@ class Evaluation(Displayed):
 
 def of_any(agent: Any, env: Any, arguments: Mapping[str, Any] | None, settings: EvaluationSettings) -> Evaluation:
     """For an agent of an environment or of a game. Without `env`, in its own."""
-    if hasattr(agent, "trained_on"):
+    if plays_a_game(agent):
         return agent.evaluate(agent.open(env, arguments), settings)
     result = evaluate(agent, agent.interface.open(env, arguments), settings)
     assert result is not None
