@@ -9,7 +9,7 @@ from test_search import tic_tac_toe
 
 import bellmark as bm
 from bellmark.alphazero.learner import AlphaZeroLearner, losses
-from bellmark.alphazero.network import Network, load_weights
+from bellmark.alphazero.network import network_of
 from bellmark.alphazero.plain_network import plain_evaluator
 from bellmark.alphazero.replay import Replay
 from bellmark.alphazero.self_play import Finished, lambda_returns
@@ -132,8 +132,7 @@ def test_the_shipped_agents_are_small_and_beat_pure_search(game):
 def test_the_engines_network_gives_what_the_trained_one_does():
     agent, game = bm.load(SHIPPED / "gomoku-15x15x5.safetensors"), bm.game("gomoku:9x6x5")
     planes = np.array([observed(game.start().play(*moves)).T for moves in (["c3"], ["c3", "d4", "e3", "a1"])])
-    network = Network(game, agent.settings)
-    load_weights(network, agent.record())
+    network = network_of(game, agent.settings, agent.record())
     plain = plain_evaluator(game, agent.record().tensors, agent.settings.blocks).function(planes)
     for ours, theirs in zip(plain, network(torch.tensor(planes)), strict=True):
         assert ours == pytest.approx(theirs.detach().numpy(), abs=1e-3)

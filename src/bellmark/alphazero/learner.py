@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from bellmark.alphazero.agent import check_trained_for
-from bellmark.alphazero.network import Inference, Network, load_weights, planes_seen
+from bellmark.alphazero.network import Inference, Network, planes_seen
 from bellmark.alphazero.replay import Replay
 from bellmark.alphazero.self_play import Searcher, SelfPlay, Thinker
 from bellmark.alphazero.settings import AlphaZero
@@ -24,6 +24,7 @@ from bellmark.core.protocols import Leg, State, Trial
 from bellmark.core.seeding import draw_seed, generator
 from bellmark.deep import execution
 from bellmark.deep.flat import FlatNetwork
+from bellmark.deep.loading import load_tensors
 from bellmark.deep.optimisers import Moments, adam, clip_norm, tracking
 from bellmark.deep.trainee import tally
 from bellmark.exploration.schedules import linear
@@ -65,7 +66,7 @@ class AlphaZeroLearner:
             module = Network(self._game, settings)
         if setup.start_from is not None:
             check_trained_for(setup.start_from, self._game)
-            load_weights(module, setup.start_from)
+            load_tensors(module, setup.start_from.tensors)
         self._network = FlatNetwork(module.to(self._device), is_ours=True)
         self._weights = self._network.flatten()
         self._moments, self._earlier = Moments.for_weights(self._weights), self._weights.clone()

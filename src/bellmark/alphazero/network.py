@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from bellmark.alphazero.settings import AlphaZero
 from bellmark.core.agent_file import AgentRecord
-from bellmark.core.errors import BellmarkError
 from bellmark.deep import cuda_graphs, execution
+from bellmark.deep.loading import load_tensors
 from bellmark.games.game import Game
 from bellmark.search.forest import Evaluator
 
@@ -102,22 +102,10 @@ class Inference:
         found.copy_(torch.cat([logits, values[:, None]], 1))
 
 
-def load_weights(network: Network, record: AgentRecord, assign: bool = False) -> None:
-    expected = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
-    if expected != {name: array.shape for name, array in record.tensors.items()}:
-        raise BellmarkError(
-            "The saved weights do not fit this network. Use the game and the settings that trained them."
-        )
-    tensors = {name: torch.tensor(array, dtype=torch.float32) for name, array in record.tensors.items()}
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise BellmarkError("The saved weights are damaged: they are not finite.")
-    network.load_state_dict(tensors, assign=assign)
-
-
 def network_of(game: Game, settings: AlphaZero, record: AgentRecord) -> Network:
     with torch.random.fork_rng([]), torch.device("meta"):  # So that a damaged file cannot ask for more than it holds.
         network = Network(game, settings)
-    load_weights(network, record, assign=True)
+    load_tensors(network, record.tensors, assign=True)
     return network
 
 
