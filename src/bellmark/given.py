@@ -9,7 +9,7 @@ from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import reading, user_path
 from bellmark.core.fingerprints import data_digest, digest
-from bellmark.core.settings import Settings
+from bellmark.core.settings import GIVEN_NAMES, Settings
 from bellmark.core.user_code import UserCode
 from bellmark.registry import make_agent
 from bellmark.runs.agents import plays_a_game
@@ -19,7 +19,7 @@ from bellmark.runs.folder import agent_path, names_an_agent
 def open_given(typed: Settings) -> dict[str, UserCode]:
     """By the name of their setting. One of our own words, such as uniform or tiles, is not among them."""
     given = {}
-    for name in sorted(typed.model_fields_set & {"policy", "behaviour", "features"}):
+    for name in sorted(typed.model_fields_set.intersection(GIVEN_NAMES)):
         value = getattr(typed, name)
         if callable(value) or (isinstance(value, str) and user_code.names_a_file(value)):
             given[name] = user_code.resolve(value)

@@ -75,11 +75,8 @@ def run(request: Request, display: Display, started: float) -> Group:
             shares = _share_out(job, setup, helpers, display, signals, started)
     finally:
         for helper in helpers:
-            helper.kill()
-            _dismiss(helper)
-            helper.wait()
-            assert helper.stdout is not None
-            helper.stdout.close()
+            with suppress(OSError), helper:
+                helper.kill()
     for share in shares:
         for notice in share.notices:
             display.notice(notice)

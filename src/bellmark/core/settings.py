@@ -49,6 +49,8 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 SEVERAL = BeforeValidator(_words)
 # A word, or something of the user's: a file, a function or data. Files record only its name.
 Given = Annotated[Any, PlainSerializer(_name_of)]
+# The settings of that kind.
+GIVEN_NAMES = ("policy", "behaviour", "features")
 
 
 class Settings(BaseModel):

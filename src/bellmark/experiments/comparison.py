@@ -72,10 +72,8 @@ class Panel:
         chance = statistics.improvement(ours, theirs)
         if chance.value < 0.5:
             first, second, chance = second, first, Estimate(1 - chance.value, 1 - chance.high, 1 - chance.low)
-        if (least := pairs * statistics.least_p_value(ours, theirs)) > LEVEL:
-            return Improvement(
-                first, second, chance, min(1.0, max(least, pairs * statistics.p_value(ours, theirs))), TOO_FEW
-            )
+        if pairs * statistics.least_p_value(ours, theirs) > LEVEL:
+            return Improvement(first, second, chance, min(1.0, pairs * statistics.p_value(ours, theirs)), TOO_FEW)
         p_value = min(1.0, pairs * statistics.p_value(ours, theirs, max(statistics.RESAMPLES, 200 * pairs)))
         return Improvement(first, second, chance, p_value, BETTER if p_value <= LEVEL else UNCLEAR)
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -95,6 +95,19 @@ class Crew:
             for notice in result.notices:
                 self._display.notice(notice)
             yield job, result
+
+    def finish(self, jobs: Sequence[Job], called: str) -> dict[Path, Result]:
+        """By run folder. After a signal, some may be missing."""
+        results: dict[Path, Result] = {}
+        self._display.show(0, f"0 of {len(jobs):,} {called}")
+        for job in jobs:
+            self.submit(job)
+        for job, result in self.results():
+            results[job.out] = result
+            if result.error is not None:
+                self._display.notice(f"{job.out} failed. {result.error}")
+            self._display.show(len(results) / len(jobs), f"{len(results):,} of {len(jobs):,} {called}")
+        return results
 
     def _stop(self) -> None:
         self._stopping.set()

@@ -11,6 +11,7 @@ from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import reading
 from bellmark.core.fingerprints import digest
+from bellmark.core.settings import GIVEN_NAMES
 from bellmark.runs.folder import LAST, SETTINGS, read_settings
 from bellmark.runs.run_files import Standing
 
@@ -105,7 +106,7 @@ def _resolved(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _method(settings: Mapping[str, Any]) -> dict[str, Any]:
     network = settings["network"] and f"{settings['network']['name']} ({settings['network']['code'][:6]})"
     own = {"name": settings["algorithm"], "preset": settings["preset"], **settings["typed"]}
-    for name in own.keys() & settings.keys() & {"policy", "behaviour", "features"}:
+    for name in own.keys() & GIVEN_NAMES & settings.keys():
         own[name] = f"{own[name]} ({settings[name]['code'][:6]})"
     own = {name: value for name, value in own.items() if name != "preset" or value is not None}
     weights = settings["starting_weights"]

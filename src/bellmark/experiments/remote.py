@@ -15,6 +15,7 @@ from typing import Any
 from bellmark.core import cluster
 from bellmark.core.errors import BellmarkError
 from bellmark.core.parcel import Parcel
+from bellmark.core.settings import GIVEN_NAMES
 from bellmark.core.version import VERSION
 from bellmark.experiments.jobs import Job, Result
 from bellmark.experiments.mirror import Shelf, copy_run
@@ -147,7 +148,7 @@ def _packed(job: Job, parcel: Parcel, more: tuple[str, ...]) -> Job:
     for name in more:
         parcel.add(name)
     given = {}
-    for name in request.typed.model_fields_set & {"policy", "behaviour", "features"}:
+    for name in request.typed.model_fields_set.intersection(GIVEN_NAMES):
         value = getattr(request.typed, name)
         if name != "features" and run_folder.names_an_agent(value):
             parcel.add(run_folder.agent_path(Path(value).expanduser()))

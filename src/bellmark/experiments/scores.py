@@ -1,6 +1,5 @@
 """One number for a finished run. One from fresh episodes is kept in the run's folder."""
 
-import functools
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,7 +17,7 @@ from bellmark.given import load_agent
 from bellmark.registry import find_algorithm
 from bellmark.runs import evaluation
 from bellmark.runs.folder import SCORE, SETTINGS, agent_path, read_settings
-from bellmark.runs.metrics import NOISY, Line, latest, read_metrics
+from bellmark.runs.metrics import NOISY, newest, read_metrics
 from bellmark.runs.options import EvaluationSettings
 
 FORMAT_VERSION = 1
@@ -86,11 +85,11 @@ def _played(run: Path, asked: EvaluationSettings, again: Reopening) -> float:
 def _logged(run: Path, metric: str) -> float:
     lines = read_metrics(run)
     with reading(run):
-        newest: Line = functools.reduce(latest, lines, {})
-        if metric not in newest:
-            if metric == "greedy_value" and "optimal_value" in newest:
+        last = newest(lines)
+        if metric not in last:
+            if metric == "greedy_value" and "optimal_value" in last:
                 raise BellmarkError(f"The last policy in {run} may never end, so it has no greedy_value.")
-            raise unknown_name(f"metric in {run}:", metric, newest)
-        since = (1 - LAST_SHARE) * newest["steps"]
+            raise unknown_name(f"metric in {run}:", metric, last)
+        since = (1 - LAST_SHARE) * last["steps"]
         recent = [line[metric] for line in lines if metric in NOISY and metric in line and line["steps"] >= since]
-        return fmean(recent or [newest[metric]])
+        return fmean(recent or [last[metric]])

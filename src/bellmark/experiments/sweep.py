@@ -9,6 +9,7 @@ from typing import Any
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import user_path
+from bellmark.core.settings import GIVEN_NAMES
 from bellmark.envs.atari_settings import find_protocol
 from bellmark.experiments.crew import Crew
 from bellmark.experiments.grid import combinations, flattened
@@ -74,17 +75,9 @@ def run(description: Mapping[str, Any], display: Display) -> Sweep:
     requests = combinations(algorithms, envs, description["set"], settings, out)
     # Seed by seed, so that a sweep which is stopped early has tried everything.
     jobs = [job_for(request, seed, settings) for seed in range(settings.seeds) for request in requests]
-    results: dict[Path, Result] = {}
     with Crew(settings.part(Resources), len(jobs), display) as crew:
         display.remark(f"{len(jobs):,} runs, {crew.size:,} at a time, in {out}")
-        display.show(0, f"0 of {len(jobs):,} runs")
-        for job in jobs:
-            crew.submit(job)
-        for job, result in crew.results():
-            results[job.out] = result
-            if result.error is not None:
-                display.notice(f"{job.out} failed. {result.error}")
-            display.show(len(results) / len(jobs), f"{len(results):,} of {len(jobs):,} runs")
+        results = crew.finish(jobs, "runs")
     in_order = [job.out for first in range(len(requests)) for job in jobs[first :: len(requests)]]
     done = {folder: results[folder] for folder in in_order if folder in results}
     return Sweep(out, settings.part(Measure), done, len(jobs), crew.signal)
@@ -122,7 +115,7 @@ def _from_file(path: Path) -> dict[str, Any]:
     if "preset" in content:
         content["set"].setdefault("preset", content.pop("preset"))
     content["set"] = {
-        key: list(map(placed, values)) if key.endswith(("preset", "policy", "behaviour", "features")) else values
+        key: list(map(placed, values)) if key.endswith(("preset", *GIVEN_NAMES)) else values
         for key, values in flattened(content["set"]).items()
     }
     for key in content.keys() & {"network", "out"}:

@@ -93,7 +93,7 @@ def run(
             replace(base, typed=typed, out=out / "fresh" / f"trial-{best.number}"),
             replace(base, out=out / "fresh" / "untuned"),
         )
-        fresh = _measure_again(rivals, crew, settings, display)
+        fresh = _measure_again(rivals, crew, settings)
         folders = tuple(rival.out for rival in rivals if rival.out)
         return Tuned(out, trials, crew.signal, trials[best.number], out / PRESET, folders, fresh)
 
@@ -167,18 +167,9 @@ def _base(algorithm: str, env: Any, fixed: Mapping[str, Any], settings: Tuning) 
     return request_for(algorithm, env, {key: value for key, (value,) in values.items()}, settings)
 
 
-def _measure_again(
-    rivals: tuple[Request, ...], crew: Crew, settings: Tuning, display: Display
-) -> tuple[list[Result], ...]:
+def _measure_again(rivals: tuple[Request, ...], crew: Crew, settings: Tuning) -> tuple[list[Result], ...]:
     jobs = [[job_for(rival, seed, settings) for seed in range(settings.seeds)] for rival in rivals]
-    for job in (job for own in jobs for job in own):
-        crew.submit(job)
-    results, count = {}, crew.waiting
-    for job, result in crew.results():
-        results[job.out] = result
-        if result.error is not None:
-            display.notice(f"{job.out} failed. {result.error}")
-        display.show(len(results) / count, f"{len(results):,} of {count:,} runs on fresh seeds")
+    results = crew.finish([job for own in jobs for job in own], "runs on fresh seeds")
     return tuple([results.get(job.out, Result()) for job in own] for own in jobs)
 
 

@@ -18,6 +18,7 @@ from bellmark.reports.diagrams import fits_a_diagram
 from bellmark.reports.run_report import Run
 from bellmark.reports.solution_text import heading
 from bellmark.runs.evaluation import Evaluation
+from bellmark.runs.metrics import newest
 
 MOST_ROWS = 20
 
@@ -58,8 +59,9 @@ def _run(run: Run) -> str:
         picture = _picture(curves.figure_of([run.folder]))
     except BellmarkError as error:
         picture = f"<p>{escape(str(error))}</p>"
-    newest = {name: value for line in run.metrics for name, value in line.items()}
-    metrics = _folded("Newest metrics" + " of the first seed" * bool(run.seeds), ["metric", "value"], newest)
+    metrics = _folded(
+        "Newest metrics" + " of the first seed" * bool(run.seeds), ["metric", "value"], newest(run.metrics)
+    )
     return _title(repr(run).strip("<>")) + picture + metrics + _settings(run.settings)
 
 

@@ -1,7 +1,9 @@
 """`metrics.jsonl`, and its copy for TensorBoard."""
 
+import functools
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +27,10 @@ def latest(so_far: Line, line: Line) -> Line:
     """The newest value of each metric. A check that found no value for the policy outdates the last one."""
     outdated = ("greedy_value", "policy_value") if "optimal_value" in line else ()
     return {name: value for name, value in so_far.items() if name not in outdated} | line
+
+
+def newest(lines: Iterable[Line]) -> Line:
+    return functools.reduce(latest, lines, {})
 
 
 class MetricsLog:

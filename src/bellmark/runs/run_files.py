@@ -1,6 +1,5 @@
 """What a run has saved in its folder: the checkpoint, and the agent files that follow it."""
 
-import functools
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from bellmark.core.protocols import Learner, State
 from bellmark.runs.budget import Budget, Totals
 from bellmark.runs.checkpoint import Checkpoint
 from bellmark.runs.folder import AGENT, CHECKPOINT, LAST
-from bellmark.runs.metrics import Line, latest, read_metrics
+from bellmark.runs.metrics import Line, newest, read_metrics
 from bellmark.runs.options import RunOptions
 
 
@@ -80,7 +79,7 @@ class RunFiles:
 
     def newest_metrics(self) -> Line:
         try:
-            return functools.reduce(latest, read_metrics(self.folder), {})
+            return newest(read_metrics(self.folder))
         except BellmarkError:  # They only add to what a command prints.
             return {}
 

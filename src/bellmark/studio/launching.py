@@ -170,13 +170,8 @@ def _spawn(run: Path, words: list[str]) -> psutil.Popen:
     with writing(run / LOG), (run / LOG).open("ab", buffering=0) as log:
         log.write(heading(words))
         _children[run] = psutil.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "bellmark",
-                *words,
-            ],  # -P keeps the current folder's files from being imported.
+            # -P keeps the current folder's files from being imported.
+            [sys.executable, "-P", "-m", "bellmark", *words],
             **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log},
             env=os.environ | {"PYTHONIOENCODING": "utf-8"},
             start_new_session=True,

@@ -1,6 +1,5 @@
 """The runs in the folder: how each stands, its curves, and comparisons."""
 
-import functools
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +14,7 @@ from bellmark.core.settings_table import as_typed
 from bellmark.experimenting import compare
 from bellmark.reports import comparison_tables, series
 from bellmark.runs.folder import LAST, SETTINGS, read_settings
-from bellmark.runs.metrics import FILE_NAME, NOISY, Line, latest
+from bellmark.runs.metrics import FILE_NAME, NOISY, Line, newest
 from bellmark.runs.thinning import newest_lines, read_thinned
 from bellmark.studio import launching, sittings
 from bellmark.studio.answers import Answer, Question
@@ -111,7 +110,7 @@ def _summary(folder: Folder, name: str) -> dict[str, Any]:
         stored = read_settings(run)
         with reading(run):
             found |= {"algorithm": stored["resolved"]["algorithm"], "environment": stored["environment"]["name"]}
-            found["newest"] = functools.reduce(latest, newest_lines(run) if (run / FILE_NAME).exists() else [], Line())
+            found["newest"] = newest(newest_lines(run) if (run / FILE_NAME).exists() else [])
             found["changed"] = max(path.stat().st_mtime for path in (run / SETTINGS, run / FILE_NAME) if path.exists())
             found["status"] = "running" if is_live else _ending(run)
     except BellmarkError as error:
