@@ -312,3 +312,16 @@ def test_full_chunks_are_written_once_and_dropped_when_overwritten(monkeypatch):
         copy = Ring({"x": np.zeros(35)})
         checkpoint.Checkpoint(RUN).fill({"ring": copy})
         assert (copy.end, copy.columns["x"].tolist()) == (ring.end, ring.columns["x"].tolist())
+
+
+def test_a_file_that_goes_while_it_trains_does_not_lose_the_agent():
+    class Tidy(OneState):
+        def step(self, action):
+            self.taken = getattr(self, "taken", 0) + 1
+            if self.taken == 150:
+                Path("net.py").unlink(missing_ok=True)
+            return super().step(action)
+
+    Path("net.py").write_text("import torch\ndef Net(shape, outputs):\n    return torch.nn.Linear(*shape, outputs)\n")
+    assert bm.train("dqn", Tidy, network="net.py:Net", steps=200, envs=1).steps == 200
+    assert not Path("net.py").exists()

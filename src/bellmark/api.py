@@ -13,7 +13,7 @@ from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import user_path
 from bellmark.core.settings import AlgorithmSettings
-from bellmark.given import load_agent, open_given
+from bellmark.given import load_agent
 from bellmark.preset_files import unfolded
 from bellmark.registry import find_algorithm, make_agent
 from bellmark.runs import evaluation
@@ -94,9 +94,10 @@ def train(
         None if out is None else user_path(out),
     )
     request = unfolded(request)
+    # Before training, since its file may be edited or gone by the end.
+    code = None if request.own_code is None else user_code.resolve(request.own_code)
     with Display(progress) as display:
         group = seed_runs.run(request, display, started)
-    code = open_given(request.typed).get("features") if network is None else user_code.resolve(network)
     agents = [make_agent(sitting.outcome.agent, code) for sitting in group.sittings]
     trained = agents if seeds is not None else agents[0]
     pass_on(group.signal, Interrupted(trained))

@@ -39,6 +39,13 @@ class Request:
     # How much of the budget to use for now. Schedules still run over the whole.
     share: float = 1.0
 
+    @property
+    def own_code(self) -> Any:
+        """The user's network or features, as they named them, which the agent needs in order to act."""
+        features = getattr(self.typed, "features", None)
+        is_own = callable(features) or (isinstance(features, str) and user_code.names_a_file(features))
+        return features if is_own and self.network is None else self.network
+
     def budget_under(self, default: Budget) -> Budget:
         return (default if self.budget.is_empty else self.budget).times(self.share)
 
@@ -102,12 +109,6 @@ def run(request: Request, display: Display, started: float, setup: Setup | None 
             run_folder.write_settings(out, identity, resolved=plan.to_json(learner.settings))
         selection = Selection(plan.settings, options.seed)
         return Sitting(Driver(learner, selection, budget, plan.horizon, files, display, started).run(), out, plan)
-
-
-def own_features(typed: AlgorithmSettings) -> Any:
-    """The user's function of the observation, as they named it."""
-    features = getattr(typed, "features", None)
-    return features if callable(features) or (isinstance(features, str) and user_code.names_a_file(features)) else None
 
 
 def identity_of(request: Request, setup: Setup) -> dict[str, Any]:

@@ -67,8 +67,7 @@ def carry_out(job: Job) -> Result:
             result = Result(totals=outcome.totals, resumed_from=outcome.resumed_from, notices=tuple(display.notices))
             if outcome.stopped_by == "interrupted":
                 return result
-            code = request.network or training.own_features(request.typed)
-            score = score_of(job.out, job.measure, Reopening(request.env, request.env_args, code))
+            score = score_of(job.out, job.measure, Reopening(request.env, request.env_args, request.own_code))
     except Exception as error:  # One run's failure, of whatever kind, must stop no other.
         return replace(result, error=str(error) if isinstance(error, BellmarkError) else describe_exception(error))
     return replace(result, score=score.value, minimise=score.minimise)
