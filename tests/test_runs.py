@@ -19,6 +19,7 @@ from bellmark.runs.metrics import read_metrics
 from bellmark.runs.selection import Selection
 
 RUN = Path("run")
+FROZEN = Path(__file__).with_name("formats") / "v1"
 DRIFT = f"{probes.FILE}:Drift"
 PLANT = "import probes\n\ndef Plant():\n    from parts import LENGTH\n    return probes.Drift(length=1 * LENGTH)\n"
 
@@ -325,3 +326,16 @@ def test_a_file_that_goes_while_it_trains_does_not_lose_the_agent():
     Path("net.py").write_text("import torch\ndef Net(shape, outputs):\n    return torch.nn.Linear(*shape, outputs)\n")
     assert bm.train("dqn", Tidy, network="net.py:Net", steps=200, envs=1).steps == 200
     assert not Path("net.py").exists()
+
+
+@pytest.mark.parametrize("use", [bm.evaluate, bm.watch, lambda agent: bm.export(agent, "policy.csv")])
+def test_what_is_no_agent_is_refused(use):
+    for given in (None, [3], bm.Bandit("thompson", 2)):
+        with pytest.raises(bm.BellmarkError, match="Give an agent"):
+            use(given)
+
+
+def test_a_seed_fixes_the_clip_of_an_agent_that_draws_its_actions():
+    agent = bm.load(FROZEN / "linear-policy.safetensors")
+    first, again = (bm.watch(agent, out="clip.mp4", episodes=4, max_steps=20) for _ in range(2))
+    assert first.returns == again.returns and len(set(first.returns)) > 1

@@ -13,7 +13,7 @@ from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import user_path
 from bellmark.core.settings import AlgorithmSettings
-from bellmark.given import load_agent
+from bellmark.given import as_agent, load_agent
 from bellmark.preset_files import unfolded
 from bellmark.registry import find_algorithm, make_agent
 from bellmark.runs import evaluation
@@ -113,7 +113,7 @@ def pass_on(held: int | None, interrupt: KeyboardInterrupt) -> None:
 
 
 def evaluate(
-    agent: Agent | Sequence[Agent] | PathLike,
+    agent: Agent | PathLike | Sequence[Agent | PathLike],
     env: Any = None,
     *,
     episodes: int | None = None,
@@ -124,12 +124,12 @@ def evaluate(
 ) -> Evaluation:
     """Plays fresh episodes: 100 unless given, or 30 games of Atari. Without `env`, in the agent's own environment.
 
-    For a list of agents, or the folder of several seeds, the returns are their means and `runs` has each one's result.
+    For a list, or the folder of several seeds, the returns are their means and `runs` has each one's result.
     """
     settings = EvaluationSettings(episodes=episodes, seed=seed, protocol=protocol, max_steps=max_steps)
     if isinstance(agent, str | os.PathLike):
-        agent = [load_agent(run) for run in seed_folders(user_path(agent))] or load_agent(agent)
-    agents: Any = agent if isinstance(agent, Sequence) else [agent]
+        agent = seed_folders(user_path(agent)) or load_agent(agent)
+    agents = list(map(as_agent, agent if isinstance(agent, Sequence) else [agent]))
     played = [evaluation.of_any(one, env, env_args, settings) for one in agents]
     if not played:
         raise BellmarkError("There is no agent to evaluate in an empty list.")

@@ -44,6 +44,15 @@ def load_agent(path: Any, code: Any = None, *, or_bandit: bool = False) -> Any:
             raise BellmarkError(f"Cannot load {file}. {error}") from error.__cause__
 
 
+def as_agent(given: Any, code: Any = None) -> Any:
+    """An agent as it is, or that of a run or file."""
+    if isinstance(given, str | os.PathLike):
+        return load_agent(given, code)
+    if not (hasattr(given, "interface") or plays_a_game(given)):
+        raise BellmarkError(f"Give an agent, a run folder or an agent file, not {given!r:.80}.")
+    return given
+
+
 def _policy(value: Any) -> UserCode:
     if names_an_agent(value):
         value = load_agent(value)

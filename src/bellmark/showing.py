@@ -1,6 +1,5 @@
 """The Python interface to pictures of runs and agents: plot and watch."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from bellmark.api import PathLike
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
-from bellmark.given import load_agent
+from bellmark.given import as_agent
 from bellmark.reports import clips
 
 
@@ -39,7 +38,7 @@ def watch(
     for name, value, least in (("episodes", episodes, 1), ("max_steps", max_steps, 1), ("seed", seed, 0)):
         if not isinstance(value, int) or value < least:
             raise BellmarkError(f"{name} must be a whole number from {least} up, not {value!r:.60}.")
-    agent = load_agent(agent) if isinstance(agent, str | os.PathLike) else agent
+    agent = as_agent(agent)
     with clips.perform(agent, env, dict(env_args or {}), episodes, seed, max_steps) as performance:
         if out is None:
             clips.show(performance, f"bellmark: {agent.interface.name}")

@@ -75,7 +75,8 @@ def perform(
     try:
         if isinstance(made, VectorEnv):
             raise BellmarkError("A vector environment cannot be watched. Name a single one with --env.")
-        yield Performance(agent, made, episodes, seed, max_steps)
+        with agent.playing(seed):
+            yield Performance(agent, made, episodes, seed, max_steps)
     finally:
         close_env(made)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
-from bellmark.given import load_agent
+from bellmark.given import as_agent
 from bellmark.runs.agents import plays_a_game
 
 TABLES = (".csv", ".tsv", ".xlsx")
@@ -27,11 +27,8 @@ def export(
     """
     if (path := user_path(out)).suffix.lower() not in (".onnx", *TABLES):
         raise BellmarkError(f"{path} must end in .onnx for a network, or in {', '.join(TABLES)} for a table.")
-    if isinstance(agent, str | os.PathLike):
-        agent = load_agent(agent, network)
+    agent = as_agent(agent, network)
     has_network = hasattr(agent, "network") or plays_a_game(agent)
-    if not (has_network or hasattr(agent, "weights")):
-        raise BellmarkError(f"Give an agent, a run folder or an agent file to export, not {agent!r:.80}.")
     if has_network != (path.suffix.lower() == ".onnx"):
         kind = "is a network, so out must end in .onnx" if has_network else "has no network, so out must end in .csv"
         raise BellmarkError(f"This agent {kind}.")
