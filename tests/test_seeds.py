@@ -16,6 +16,8 @@ from probes import weights, weights_of
 import bellmark as bm
 from bellmark.core import machine
 from bellmark.reports.curves import _band
+from bellmark.runs.driver import Driver
+from bellmark.runs.trainer import single_out
 
 SARSA = ["train", "sarsa", "bellmark/CliffGrid-v0", "--epsilon", 0.1, "--episodes", 60]
 
@@ -103,3 +105,20 @@ def test_a_signal_saves_every_run_and_leaves_no_process(number):
     if number == signal.SIGINT:
         assert process.returncode == 130
         assert [run["steps"] for run in json.loads(out)["runs"]] == [bm.load(f"many/seed-{s}").steps for s in (0, 1)]
+
+
+@pytest.mark.parametrize(("alone", "finished"), [(True, [False, True, True]), (False, [False])])
+def test_stopping_one_seed_alone_leaves_the_others_going(alone, finished, monkeypatch):
+    def report_and_stop(driver):
+        report(driver)
+        if not Path("many/seed-1").exists():
+            if alone:
+                single_out(Path("many/seed-0"))
+            signal.raise_signal(signal.SIGINT)
+
+    report = Driver._report
+    monkeypatch.setattr(Driver, "_report", report_and_stop)
+    with machine.limited_to(1), pytest.raises(bm.Interrupted) as stopped:
+        bm.train("sarsa", "bellmark/CliffGrid-v0", epsilon=0.1, steps=1_000, seeds=3, out="many")
+    assert [agent.steps == 1_000 for agent in stopped.value.agent] == finished
+    assert not list(Path("many").glob("*/.stop"))

@@ -43,6 +43,8 @@ class Share:
     sittings: dict[int, Sitting] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     error: BellmarkError | None = None
+    # One that is for the whole command.
+    signal: int | None = None
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,9 @@ def run(request: Request, display: Display, started: float) -> Group:
         if share.error is not None:
             raise share.error
     sittings = {seed: sitting for share in shares for seed, sitting in share.sittings.items()}
-    signalled = signals.received or next(
-        (s.outcome.signal for s in shares[0].sittings.values() if s.outcome.signal), None
-    )
+    # A signal to another process, or for one run, must not end this one. It still leaves the command unfinished.
+    is_cut_short = len(sittings) < seeds or any(sitting.outcome.signal for sitting in sittings.values())
+    signalled = signals.received or shares[0].signal or (signal.SIGINT if is_cut_short else None)
     return Group(out, [sittings[seed] for seed in sorted(sittings)], signalled)
 
 
@@ -108,8 +110,9 @@ def _share_out(
     readers = [threading.Thread(target=lambda h=helper: shares.append(_answer(h)), daemon=True) for helper in helpers]
     for reader in readers:
         reader.start()
-    failed = own.error is not None or any(sitting.outcome.signal for sitting in own.sittings.values())
-    while not (failed or signals.received) and (waiting := [reader for reader in readers if reader.is_alive()]):
+    while not (own.error or own.signal or signals.received) and (
+        waiting := [reader for reader in readers if reader.is_alive()]
+    ):
         waiting[0].join(0.05)
     for helper in helpers:
         _dismiss(helper)
@@ -149,11 +152,12 @@ def _work(job: Job, setup: Setup, display: Display, stopped: Callable[[], bool],
             one = replace(request, out=out, options=request.options.updated(seed=seed))
             try:
                 with display.within(f"seed {seed} of {job.seeds:,}", seed / job.seeds, job.processes / job.seeds):
-                    share.sittings[seed] = training.run(one, display, started, replace(setup, seed=seed))
+                    sitting = share.sittings[seed] = training.run(one, display, started, replace(setup, seed=seed))
+                share.signal = None if sitting.singled_out else sitting.outcome.signal
             except BellmarkError as error:
                 share.error = BellmarkError(f"Seed {seed}: {error}")
                 share.error.__cause__ = error.__cause__
-            if share.error or share.sittings[seed].outcome.signal:
+            if share.error or share.signal:
                 (job.claims / STOP).touch()
             started = time.monotonic()
     return share

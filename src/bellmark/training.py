@@ -22,6 +22,7 @@ from bellmark.runs.plan import Plan, Setup, Spreading
 from bellmark.runs.progress import Display
 from bellmark.runs.run_files import Outcome, RunFiles
 from bellmark.runs.selection import Selection
+from bellmark.runs.trainer import is_singled_out
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Sitting:
     outcome: Outcome
     out: Path | None
     plan: Plan
+    # Whether a signal that stopped it was for this run, and not for the other seeds of its command.
+    singled_out: bool = False
 
 
 def prepare(request: Request, notify: Notify) -> Setup:
@@ -108,7 +111,8 @@ def run(request: Request, display: Display, started: float, setup: Setup | None 
             # Only now, so that a run which was refused leaves nothing behind to bind the next command.
             run_folder.write_settings(out, identity, resolved=plan.to_json(learner.settings))
         selection = Selection(plan.settings, options.seed)
-        return Sitting(Driver(learner, selection, budget, plan.horizon, files, display, started).run(), out, plan)
+        outcome = Driver(learner, selection, budget, plan.horizon, files, display, started).run()
+        return Sitting(outcome, out, plan, out is not None and is_singled_out(out))
 
 
 def identity_of(request: Request, setup: Setup) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from bellmark.registry import find_algorithm
 from bellmark.runs.budget import Budget
 from bellmark.runs.checkpoint import MANIFEST
 from bellmark.runs.folder import AGENT, CHECKPOINT, SETTINGS, read_settings, slug
-from bellmark.runs.trainer import LOCK, trainer_of
+from bellmark.runs.trainer import LOCK, single_out, trainer_of
 from bellmark.studio import fileless
 from bellmark.studio.answers import Answer, Question
 from bellmark.studio.folder import Folder, TheFolder
@@ -141,6 +141,7 @@ def stop(folder: TheFolder, asked: Named) -> Answer:
         _saving_until[run] = time.monotonic() + SECONDS_TO_SAVE
         # It may be a notebook's kernel, which Ctrl-C only interrupts. Our own child may have been told to ignore that.
         is_gentle = os.name == "posix" and process != _children.get(run)
+        single_out(run)
         with suppress(psutil.Error):
             process.send_signal(signal.SIGINT if is_gentle else signal.SIGTERM)
     return Answer({"name": asked.name})

@@ -21,7 +21,7 @@ export function details(name, choices) {
         Object.assign(stop, { disabled: true, textContent: "Saving…" });
         if (!(await attempt(refusal, () => post("stop", { name })))) Object.assign(stop, { disabled: false, textContent: "Stop" });
       });
-      return h("div", { class: "row middle" }, stop, /seed-\d+$/.test(name) && hint("This may also stop the other seeds of its command."));
+      return h("div", { class: "row middle" }, stop);
     }
     if (!run.horizon || run.cannot_continue) return hint(run.cannot_continue);
     const [[unit, first]] = Object.entries(run.horizon);
