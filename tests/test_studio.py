@@ -22,6 +22,7 @@ from bellmark.runs.thinning import read_thinned
 from bellmark.runs.trainer import trainer_of
 from bellmark.studio.folder import Folder
 from bellmark.studio.launching import Launch
+from bellmark.studio.sittings import heading
 
 CLIFF = "bellmark/CliffGrid-v0"
 ENDLESS = {"algorithm": "q-learning", "env": CLIFF, "budget": {"minutes": "2"}}
@@ -169,6 +170,15 @@ def test_a_run_is_the_command_that_the_form_shows(studio, command):
     assert command(*words[1:-1], "same").status == command(*words[1:-1], "same", "--episodes", 10**9).status == 0
     expected = bm.train("q-learning", CLIFF, seed=2, epsilon=0.2, steps=40_000, out="same")
     assert weights_of(bm.load(studio.folder / name)) == weights_of(expected)
+
+
+def test_a_run_remembers_the_budgets_that_it_was_last_given(studio):
+    run = shutil.copytree(studio.folder / "done", studio.folder / "seeking")
+    assert studio.ask("run", name="seeking")["budget"] == {}
+    budgets = [{"minutes": 1}, {"steps": "3e4", "until": -13}]
+    commands = [heading(Launch(**ENDLESS | {"budget": budget}).words(Path("a --steps 1"))) for budget in budgets]
+    (run / "studio.log").write_bytes(b"".join(commands) + b"progress\n" * 9_000)
+    assert studio.ask("run", name="seeking")["budget"] == {"steps": "30000", "until": "-13.0"}
 
 
 def test_a_refused_run_comes_back_to_the_form_and_leaves_nothing(studio):

@@ -132,11 +132,14 @@ def test_a_run_is_started_stopped_and_continued(page, browser, tmp_path):
         choose(page, "Algorithm", "sarsa")
         page.get_by_label("Environment", exact=True).fill("bellmark/WindyGrid-v0")
         page.get_by_label("Minutes").fill("2")
+        page.get_by_label("Until").fill("5")
         page.get_by_text("Settings", exact=True).click()
         page.get_by_label("Step size", exact=True).fill("2")
         expect(page.get_by_role("alert")).to_contain_text("step_size")
         page.get_by_label("Step size", exact=True).fill("0.25")
-        expect(page.locator("pre")).to_contain_text("train sarsa bellmark/WindyGrid-v0 --minutes 2.0 --step-size 0.25")
+        expect(page.locator("pre")).to_contain_text(
+            "train sarsa bellmark/WindyGrid-v0 --minutes 2.0 --until 5.0 --step-size 0.25"
+        )
         press(page, "Start")
         for _ in range(2):
             expect(page.locator(".row .badge")).to_have_text("running")
@@ -144,6 +147,7 @@ def test_a_run_is_started_stopped_and_continued(page, browser, tmp_path):
             expect(page.locator("canvas")).not_to_have_attribute("data-points", str(before))
             press(page, "Stop")
             expect(page.locator(".row .badge")).to_have_text("stopped")
+            expect(page.get_by_label("Until")).to_have_value("5.0")
             if _ == 0:
                 press(page, "Continue")
     assert "Continuing from step" in (tmp_path / "new/sarsa-WindyGrid-v0/studio.log").read_text()

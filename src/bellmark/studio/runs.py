@@ -47,6 +47,7 @@ def details(folder: TheFolder, name: str) -> Answer:
             values = {"preset": resolved["preset"], "seed": stored["seed"], **resolved["settings"]}
             found["settings"] = [[key, as_typed(value), key in stored["typed"]] for key, value in values.items()]
             found |= {"horizon": resolved["horizon"], "why": resolved["why"]}
+        found["budget"] = {} if found["status"] == "running" else sittings.last_budget(run)
         try:
             launching.Launch.continuing(folder, launching.Named(name=name))
         except BellmarkError as error:

@@ -1,10 +1,12 @@
 """The log of a run that the studio started: each sitting's command, and what that printed."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import NamedTuple
 
 from bellmark.core.files import reading
+from bellmark.runs.budget import Budget
 
 LOG = "studio.log"
 PROMPT, COMPLAINT = "$ bellmark ", "bellmark: "
@@ -37,6 +39,16 @@ def last_sitting(run: Path) -> Sitting:
     # Training begins by saying what it trains, and with which preset.
     has_begun = not is_whole or any(", preset " in line and not line.startswith(COMPLAINT) for line in lines)
     return Sitting(has_begun, lines[-1].removeprefix(COMPLAINT) if failed else None)
+
+
+def last_budget(run: Path) -> dict[str, str]:
+    """That of the newest command, as typed. The run's own files keep only the one that its schedules follow."""
+    if not (run / LOG).exists():
+        return {}
+    with reading(run / LOG):
+        command = (run / LOG).read_bytes().rpartition(f"\n{PROMPT}".encode())[2].partition(b"\n")[0]
+    flags = command.decode(errors="replace").partition(" --out ")[0]
+    return dict(re.findall(rf" --({'|'.join(Budget.model_fields)})[ =](\S+)", flags))
 
 
 def has_failed(run: Path) -> bool:

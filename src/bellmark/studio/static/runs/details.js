@@ -8,6 +8,17 @@ import { episodeCard } from "./episode.js";
 
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
+// The last command's budgets, or else the run's first. A spent one is doubled, and a score that was reached is dropped.
+function nextBudget({ budget, horizon, newest }) {
+  const { until, ...limits } = budget;
+  const isSought = until !== undefined && !(newest.confirming_return >= Number(until));
+  const next = Object.entries(isSought || Object.keys(limits).length ? limits : horizon).map(([unit, limit]) => {
+    const used = unit === "minutes" ? newest.seconds / 60 : newest[unit];
+    return [unit, used > 0.98 * limit ? 2 * Math.ceil(used) : limit];
+  });
+  return { ...Object.fromEntries(next), ...(isSought && { until }) };
+}
+
 export function details(name, choices) {
   const [badge, standing, controls, settings, agent] = [h("span"), h("div"), h("div"), h("div"), h("div")];
   const [problem, refusal, note, log] = [problemBox(), problemBox(), waitingNote(), h("pre", { tabindex: 0 })];
@@ -24,9 +35,7 @@ export function details(name, choices) {
       return h("div", { class: "row middle" }, stop);
     }
     if (!run.horizon || run.cannot_continue) return hint(run.cannot_continue);
-    const [[unit, first]] = Object.entries(run.horizon);
-    const used = unit === "minutes" ? run.newest.seconds / 60 : run.newest[unit];
-    const budget = settingsForm(choices.budgets, { [unit]: used > 0.98 * first ? 2 * Math.ceil(used) : first }, { brief: true });
+    const budget = settingsForm(choices.budgets, nextBudget(run), { brief: true });
     budget.nodes.forEach((node) => (node.querySelector("input").placeholder = "no limit"));
     const device = deviceSelect();
     const resume = async () => {
