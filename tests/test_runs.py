@@ -1,5 +1,7 @@
+import errno
 import json
 import runpy
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -339,3 +341,35 @@ def test_a_seed_fixes_the_clip_of_an_agent_that_draws_its_actions():
     agent = bm.load(FROZEN / "linear-policy.safetensors")
     first, again = (bm.watch(agent, out="clip.mp4", episodes=4, max_steps=20) for _ in range(2))
     assert first.returns == again.returns and len(set(first.returns)) > 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "eval {}",
+        "plot {}",
+        "watch {}",
+        "compare {}",
+        "export {} --out policy.csv",
+        "train sarsa FrozenLake-v1 --from {}",
+        "train td FrozenLake-v1 --policy {}",
+        "train sarsa {}.py:Plant",
+        "sweep --algorithms sarsa --envs FrozenLake-v1 --out {}",
+    ],
+)
+def test_a_place_that_cannot_be_looked_at_gets_one_line(command, words):
+    assert "Cannot read" in command(*words.format("long" * 99).split()).complaint
+
+
+def test_a_read_only_run_is_used_and_left_whole(command, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    shutil.copytree(FROZEN / "dyna", RUN)
+    before, make = {path: path.read_bytes() for path in RUN.rglob("*.*")}, Path.mkdir
+    monkeypatch.setattr(Path, "mkdir", lambda path, **how: refuse() if path == RUN else make(path, **how))
+    assert command("compare", RUN, "--score-episodes", 1).status == 0
+    assert command("export", RUN, "--out", "policy.csv").status == 0
+    for words in (["plot", RUN], ["train", "dyna-q", "bellmark/CliffGrid-v0", "--steps", 3_000, "--out", RUN]):
+        assert "Read-only file system" in command(*words).complaint
+    assert {path: path.read_bytes() for path in RUN.rglob("*.*")} == before

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import user_path
+from bellmark.core.files import exists, user_path
 from bellmark.core.protocols import Notify
 from bellmark.games.catalogue import open_game
 from bellmark.games.game import Game
@@ -120,7 +120,7 @@ def _agent(who: Any) -> Any:
     ):
         return None
     if isinstance(who, str | os.PathLike):
-        if not os.path.exists(user_path(who)):  # noqa: PTH110 - Path's own raises on a name that is too long.
+        if not exists(user_path(who)):
             raise BellmarkError(f"There is no player {who}. A player is {FORMS}.")
         who = load_agent(who)
     if not plays_a_game(who):

@@ -35,7 +35,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
+    partial = path.parent / f"{PARTIAL}{os.getpid()}-{path.name}"
     with writing(path):
         try:
             yield partial
@@ -75,6 +75,12 @@ def reading(path: Path) -> Iterator[None]:
         raise BellmarkError(
             f"{path} is damaged or was not written by bellmark ({type(error).__name__}: {error})."
         ) from error
+
+
+def exists(path: Path) -> bool:
+    """Path's own raises an OSError in a folder that is closed to us, and on a name that is too long."""
+    with reading(path):
+        return path.exists()
 
 
 def check_format(path: Path, found: int, supported: int) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 
 from bellmark.core.errors import BellmarkError, unknown_name, users_code
-from bellmark.core.files import user_path
+from bellmark.core.files import exists, user_path
 from bellmark.core.fingerprints import code_digest, digest, is_installed
 
 # What each imported neighbour of a user's file held when it was loaded.
@@ -51,7 +51,7 @@ def files_of(reference: str) -> tuple[Path, list[Path]]:
     if not file.lower().endswith(".py") or not name:
         raise BellmarkError(f"{reference!r} must name a file and a class or function in it, as in plant.py:Plant.")
     path = user_path(file).resolve()
-    if not path.is_file():
+    if not (exists(path) and path.is_file()):
         raise BellmarkError(f"There is no file {file}.")
     return path, sorted(_neighbours(path, path.parent, set()))
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, some_names, unknown_name
+from bellmark.core.files import exists
 from bellmark.envs.atari_scores import published_scores
 from bellmark.envs.source import recipe_for
 from bellmark.experiments import statistics
@@ -104,8 +105,9 @@ def compare(
     scales: Mapping[str, Sequence[float]] | str | None = None,
 ) -> Comparison:
     """`envs` and `code` name the user's own again, for the runs that have no score yet."""
-    runs, notes = run_folders(folders), []
-    if unsaved := [run for run in runs if not (run / LAST).exists()]:
+    notes: list[str] = []
+    runs = run_folders(folders, notes)
+    if unsaved := [run for run in runs if not exists(run / LAST)]:
         notes.append(f"Left out, since they have not saved yet: {some_names(map(str, unsaved), len(unsaved))}.")
     if not (entries := read_entries([run for run in runs if run not in unsaved])):
         raise BellmarkError("None of these runs has saved yet.")

@@ -9,7 +9,7 @@ from typing import Any
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import reading
+from bellmark.core.files import exists, reading
 from bellmark.core.fingerprints import digest
 from bellmark.core.settings import GIVEN_NAMES
 from bellmark.runs.folder import LAST, SETTINGS, read_settings
@@ -32,21 +32,24 @@ class Entry:
         return _horizon(self.settings)
 
 
-def run_folders(folders: Sequence[Path]) -> list[Path]:
+def run_folders(folders: Sequence[Path], notes: list[str]) -> list[Path]:
     """The runs in or under these, each once."""
     found: dict[Path, Path] = {}
     for folder in folders:
-        if not folder.is_dir():
+        if not (exists(folder) and folder.is_dir()):
             raise BellmarkError(f"There is no folder {folder}." + " Give a run's folder, not a file." * folder.exists())
-        if not (runs := list(_runs_under(folder))):
-            raise BellmarkError(f"{folder} holds no run.")
+        if not (runs := list(_runs_under(folder, notes))):
+            raise BellmarkError(" ".join([f"{folder} holds no run.", *notes[-1:]]))
         found |= {run.resolve(): run for run in runs}
     return list(found.values())
 
 
-def _runs_under(folder: Path) -> Iterator[Path]:
+def _runs_under(folder: Path, notes: list[str]) -> Iterator[Path]:
+    def note(error: OSError) -> None:
+        notes.append(f"Left out, since it cannot be read: {error.filename}.")
+
     visited = set()
-    for root, inner, files in os.walk(folder, followlinks=True):
+    for root, inner, files in os.walk(folder, onerror=note, followlinks=True):
         if (real := Path(root).resolve()) in visited:
             inner.clear()
             continue

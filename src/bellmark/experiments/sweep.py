@@ -8,7 +8,7 @@ from typing import Any
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
-from bellmark.core.files import user_path
+from bellmark.core.files import exists, user_path
 from bellmark.core.settings import GIVEN_NAMES
 from bellmark.envs.atari_settings import find_protocol
 from bellmark.experiments.crew import Crew
@@ -69,7 +69,7 @@ def run(description: Mapping[str, Any], display: Display) -> Sweep:
         raise BellmarkError("Name algorithms and envs, as in: bellmark sweep --algorithms dqn ppo --envs CartPole-v1")
     words = re.sub(r"[^\w.]+", "-", "-".join(["sweep", *algorithms, *(Path(str(env)).name for env in envs)]))
     out = user_path(description.get("out") or Path("runs", words[:80]))
-    if (out / SETTINGS).exists():
+    if exists(out / SETTINGS):
         raise BellmarkError(f"{out} holds a single run, so a sweep cannot go in it. Use another --out.")
     find_protocol(settings.protocol or "default")
     requests = combinations(algorithms, envs, description["set"], settings, out)
@@ -96,7 +96,7 @@ def several(value: Any) -> list[Any]:
 
 
 def _is_a_file_or_run(path: Path) -> bool:
-    return path.is_file() or (path / SETTINGS).is_file()
+    return exists(path) and (path.is_file() or exists(path / SETTINGS))
 
 
 def _from_file(path: Path) -> dict[str, Any]:

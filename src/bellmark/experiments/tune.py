@@ -9,7 +9,7 @@ from optuna.trial import Trial, TrialState
 
 from bellmark import training
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import user_path
+from bellmark.core.files import exists, user_path
 from bellmark.core.fingerprints import data_digest
 from bellmark.experiments import spaces
 from bellmark.experiments.crew import Crew
@@ -74,7 +74,7 @@ def run(
     if out is None:
         named = run_folder.default_folder(identity | {"seed": "s", "search": data_digest(repr(space))})
         out = named.with_name(f"tune-{named.name}")
-    if ((out := user_path(out)) / run_folder.SETTINGS).exists():
+    if exists((out := user_path(out)) / run_folder.SETTINGS):
         raise BellmarkError(f"{out} holds a single run, so a study cannot go in it. Use another --out.")
     with (
         run_folder.locked(out),

@@ -13,11 +13,11 @@ from bellmark.matches.arena import Played, Standings
 
 
 def check_path(path: Path, game: Game) -> None:
+    if path.suffix.lower() not in (".jsonl", *[".sgf"] * game.is_gomoku):
+        raise BellmarkError(f"{path} must end in {'.sgf or ' * game.is_gomoku}.jsonl for games of {game.name}.")
     with writing(path):
         if path.is_dir() or not os.access(path.parent, os.W_OK):
             raise PermissionError(0, "it is a folder, or in one that is read-only")
-    if path.suffix.lower() not in (".jsonl", *[".sgf"] * game.is_gomoku):
-        raise BellmarkError(f"{path} must end in {'.sgf or ' * game.is_gomoku}.jsonl for games of {game.name}.")
 
 
 def save(standings: Standings, path: Path) -> None:

@@ -16,7 +16,7 @@ import safetensors.numpy
 from bellmark.core import tagged
 from bellmark.core.agent_file import encode_tensors
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import check_format, reading, write_bytes, write_json, writing
+from bellmark.core.files import check_format, exists, reading, write_bytes, write_json, writing
 from bellmark.core.protocols import Ring, State
 
 FORMAT_VERSION = 1
@@ -42,7 +42,7 @@ class Checkpoint:
 
     @property
     def exists(self) -> bool:
-        return self._manifest_path.exists()
+        return exists(self._manifest_path)
 
     def save(self, state: State, rings: Mapping[str, Ring]) -> None:
         arrays: dict[str, np.ndarray] = {}

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import PARTIAL, check_format, reading, user_path, write_json, writing
+from bellmark.core.files import PARTIAL, check_format, exists, reading, user_path, write_json, writing
 from bellmark.core.fingerprints import digest
 from bellmark.runs import metrics, trainer
 from bellmark.runs.checkpoint import MANIFEST
@@ -46,15 +46,15 @@ def seed_folder(group: Path, seed: int) -> Path:
 
 def seed_folders(group: Path) -> list[Path]:
     """The runs that `--seeds` made in a folder, in order. An ordinary run has none."""
-    if (group / SETTINGS).exists():
+    if exists(group / SETTINGS):
         return []
-    runs = [path.parent for path in group.glob(f"seed-*/{SETTINGS}") if re.fullmatch(r"seed-\d+", path.parent.name)]
+    runs = [run for run in group.glob("seed-*") if re.fullmatch(r"seed-\d+", run.name) and exists(run / SETTINGS)]
     return sorted(runs, key=_seed_of)
 
 
 def check_group(group: Path, identity: dict[str, Any]) -> None:
     """Before any seed starts, so that a folder never holds the seeds of two commands."""
-    if (group / SETTINGS).exists():
+    if exists(group / SETTINGS):
         raise BellmarkError(f"{group} holds a single run, so seeds cannot go in it. Use another --out.")
     for run in seed_folders(group):
         if _stored_settings(run, identity | {"seed": _seed_of(run)}) is not None:
@@ -66,11 +66,13 @@ def _seed_of(run: Path) -> int:
 
 
 def names_an_agent(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike) and (user_path(value).is_dir() or str(value).endswith(".safetensors"))
+    if not isinstance(value, str | os.PathLike):
+        return False
+    return str(value).endswith(".safetensors") or (exists(path := user_path(value)) and path.is_dir())
 
 
 def agent_path(run_or_file: Path) -> Path:
-    if not run_or_file.exists():
+    if not exists(run_or_file):
         raise BellmarkError(f"There is no run folder or agent file {run_or_file}.")
     if runs := seed_folders(run_or_file):
         raise BellmarkError(
@@ -82,7 +84,7 @@ def agent_path(run_or_file: Path) -> Path:
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    if not (folder / SETTINGS).exists():
+    if not exists(folder / SETTINGS):
         raise BellmarkError(f"{folder} is not a run folder: it holds no {SETTINGS}.")
     with reading(folder / SETTINGS):
         settings = json.loads((folder / SETTINGS).read_bytes())
