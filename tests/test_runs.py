@@ -16,6 +16,7 @@ import bellmark as bm
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.fingerprints import code_digest
 from bellmark.core.protocols import Ring, Trial
+from bellmark.reports import clips
 from bellmark.runs import checkpoint
 from bellmark.runs.metrics import read_metrics
 from bellmark.runs.selection import Selection
@@ -332,14 +333,15 @@ def test_a_file_that_goes_while_it_trains_does_not_lose_the_agent():
 
 @pytest.mark.parametrize("use", [bm.evaluate, bm.watch, lambda agent: bm.export(agent, "policy.csv")])
 def test_what_is_no_agent_is_refused(use):
-    for given in (None, [3], bm.Bandit("thompson", 2)):
+    for given in (None, [3], object()):
         with pytest.raises(bm.BellmarkError, match="Give an agent"):
             use(given)
 
 
-def test_a_seed_fixes_the_clip_of_an_agent_that_draws_its_actions():
-    agent = bm.load(FROZEN / "linear-policy.safetensors")
-    first, again = (bm.watch(agent, out="clip.mp4", episodes=4, max_steps=20) for _ in range(2))
+def test_a_seed_fixes_the_clip_of_an_agent_that_draws_its_actions(monkeypatch):
+    monkeypatch.setattr(clips, "show", lambda performance, _: list(performance))
+    monkeypatch.setattr(clips.Performance, "_picture", lambda _: None)
+    first, again = (bm.watch(FROZEN / "linear-policy.safetensors", episodes=9) for _ in range(2))
     assert first.returns == again.returns and len(set(first.returns)) > 1
 
 

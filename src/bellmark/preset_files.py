@@ -11,6 +11,8 @@ from bellmark.core.settings import GIVEN_NAMES
 from bellmark.training import Request
 
 KEYS = ("algorithm", "preset", "settings")
+# These may name code, and loading a file never runs any.
+LEFT_OUT = GIVEN_NAMES
 
 
 def unfolded(request: Request) -> Request:
@@ -44,9 +46,9 @@ def write_preset(path: Path, algorithm: str, preset: str, settings: Mapping[str,
 
 
 def _storable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Without those that may name code, since loading a file never runs any. Our own words, such as tiles, stay."""
+    """Our own words for features and policies, such as tiles, are plain."""
     return {
         name: value
         for name, value in settings.items()
-        if name not in GIVEN_NAMES or (isinstance(value, str) and value.replace("-", "").isalpha())
+        if name not in LEFT_OUT or (isinstance(value, str) and value.replace("-", "").isalpha())
     }
