@@ -338,6 +338,13 @@ def test_what_is_no_agent_is_refused(use):
             use(given)
 
 
+def test_a_list_in_place_of_a_dict_is_named():
+    with pytest.raises(bm.BellmarkError, match="env_args must be a dict"):
+        bm.train("sarsa", "FrozenLake-v1", env_args=["is_slippery=False"])
+    with pytest.raises(bm.BellmarkError, match="grid must be a dict"):
+        bm.sweep(algorithms="sarsa", envs="FrozenLake-v1", grid=["epsilon=0.1,0.2"], out=RUN)
+
+
 def test_a_seed_fixes_the_clip_of_an_agent_that_draws_its_actions(monkeypatch):
     monkeypatch.setattr(clips, "show", lambda performance, _: list(performance))
     monkeypatch.setattr(clips.Performance, "_picture", lambda _: None)

@@ -12,6 +12,7 @@ from bellmark import training
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import user_path
+from bellmark.core.pairs import user_dict
 from bellmark.core.settings import AlgorithmSettings
 from bellmark.given import as_agent, load_agent
 from bellmark.preset_files import unfolded
@@ -88,7 +89,7 @@ def train(
         env,
         Budget(steps=steps, episodes=episodes, minutes=minutes, until=until),
         RunOptions(seed=seed, seeds=seeds, preset=None if preset is None else str(preset), device=device, **options),
-        dict(env_args or {}),
+        user_dict(env_args, "env_args"),
         network,
         None if start_from is None else user_path(start_from),
         None if out is None else user_path(out),
@@ -130,7 +131,7 @@ def evaluate(
     if isinstance(agent, str | os.PathLike):
         agent = seed_folders(user_path(agent)) or load_agent(agent)
     agents = list(map(as_agent, agent if isinstance(agent, Sequence) else [agent]))
-    played = [evaluation.of_any(one, env, env_args, settings) for one in agents]
+    played = [evaluation.of_any(one, env, user_dict(env_args, "env_args"), settings) for one in agents]
     if not played:
         raise BellmarkError("There is no agent to evaluate in an empty list.")
     result = Evaluation.of_seeds(played) if isinstance(agent, Sequence) else played[0]

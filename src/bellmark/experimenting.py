@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bellmark.api import PathLike, pass_on
 from bellmark.core.errors import BellmarkError, import_extra
 from bellmark.core.files import user_path
+from bellmark.core.pairs import user_dict
 from bellmark.experiments import comparison
 from bellmark.experiments import sweep as sweeps
 from bellmark.experiments.settings import Measure, Tuning
@@ -38,7 +39,7 @@ def sweep(
 
     The result has `scores` and `failures`, each by run folder. A run that fails raises nothing.
     """
-    given = {"algorithms": algorithms, "envs": envs, "set": grid, "out": user_path(out), **settings}
+    given = {"algorithms": algorithms, "envs": envs, "set": user_dict(grid, "grid"), "out": user_path(out), **settings}
     with Display(progress) as display:
         done = sweeps.run(sweeps.described(plan, given), display)
     pass_on(done.signal, KeyboardInterrupt())
@@ -68,8 +69,9 @@ def tune(
     import_extra("optuna", "tune")
     from bellmark.experiments import tune as tuning
 
+    search, fixed = user_dict(search, "search"), user_dict(fixed, "fixed")
     with Display(progress) as display:
-        done = tuning.run(algorithm, env, search, fixed or {}, Tuning(**settings), user_path(out), display)
+        done = tuning.run(algorithm, env, search, fixed, Tuning(**settings), user_path(out), display)
     pass_on(done.signal, KeyboardInterrupt())
     return done
 

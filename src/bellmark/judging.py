@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bellmark.core.errors import BellmarkError
+from bellmark.core.pairs import user_dict
 from bellmark.core.settings import Predicting
 from bellmark.envs.source import open_source
 from bellmark.given import open_given
@@ -23,6 +24,7 @@ def objectives(
         policy: Anything that `solve` takes as one; or an agent, a run, or a function of the observation.
         start: A state, or chances by state. Unless given, the model's own.
     """
+    env_args = user_dict(env_args, "env_args")
     given = open_given(Predicting(policy=policy)).get("policy")
     if given is None or not (callable(given.value) or hasattr(given.value, "interface")):
         return objectives_of(open_model(model, env_args), policy, gamma, start)

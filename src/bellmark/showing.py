@@ -7,6 +7,7 @@ from typing import Any
 from bellmark.api import PathLike
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
+from bellmark.core.pairs import user_dict
 from bellmark.given import as_agent
 from bellmark.reports import clips
 
@@ -39,7 +40,7 @@ def watch(
         if not isinstance(value, int) or value < least:
             raise BellmarkError(f"{name} must be a whole number from {least} up, not {value!r:.60}.")
     agent = as_agent(agent)
-    with clips.perform(agent, env, dict(env_args or {}), episodes, seed, max_steps) as performance:
+    with clips.perform(agent, env, user_dict(env_args, "env_args"), episodes, seed, max_steps) as performance:
         if out is None:
             clips.show(performance, f"bellmark: {agent.interface.name}")
         else:

@@ -1,4 +1,4 @@
-"""KEY=VALUE, as people type it."""
+"""Names with values, as people give them: KEY=VALUE in a command, and a dict in Python."""
 
 import ast
 from typing import Any
@@ -6,6 +6,13 @@ from typing import Any
 from bellmark.core.errors import BellmarkError
 
 WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def user_dict(given: Any, name: str) -> dict[str, Any]:
+    try:
+        return {} if given is None else dict(given)
+    except (TypeError, ValueError):
+        raise BellmarkError(f"{name} must be a dict, not {given!r:.80}.") from None
 
 
 def parse_pairs(pairs: list[str] | None, flag: str) -> dict[str, str]:

@@ -166,7 +166,7 @@ def _panel(title: str, kind: str, methods: dict[str, list[tuple[Entry, Score]]])
 
 
 def _pooled(panels: list[Panel], scales: Mapping[str, Sequence[float]] | str | None, notes: list[str]) -> Panel | None:
-    if isinstance(scales, str) and scales != OBSERVED:
+    if not (scales is None or isinstance(scales, Mapping) or scales == OBSERVED):
         raise BellmarkError(f"A scale is NAME=WORST,BEST for each environment, or the word {OBSERVED}.")
     for name in scales.keys() - {panel.title for panel in panels} if isinstance(scales, Mapping) else ():
         raise unknown_name("environment", name, [panel.title for panel in panels])

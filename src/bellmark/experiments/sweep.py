@@ -45,7 +45,7 @@ class Sweep:
 def described(plan: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """A suite's or a file's keys, under those `given`."""
     content: dict[str, Any]
-    if plan is None or plan in SUITES:
+    if plan is None or (isinstance(plan, str) and plan in SUITES):
         content = {} if plan is None else SUITES[plan]() | {"out": Path("runs", plan)}
     elif (path := user_path(plan)).suffix.lower() == ".toml":
         content = {"out": Path("runs", path.stem)} | _from_file(path)

@@ -6,6 +6,7 @@ from typing import Any
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
+from bellmark.core.pairs import user_dict
 from bellmark.given import as_agent
 from bellmark.runs.agents import plays_a_game
 
@@ -35,7 +36,7 @@ def export(
     if has_network:
         from bellmark.reports import onnx_files
 
-        return onnx_files.write(agent, path, game, dict(env_args or {}))
+        return onnx_files.write(agent, path, game, user_dict(env_args, "env_args"))
     from bellmark.reports.policy_tables import columns_of
     from bellmark.tables import writer
 

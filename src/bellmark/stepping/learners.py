@@ -11,6 +11,7 @@ from bellmark.classic.learner import ClassicLearner
 from bellmark.classic.plan import plan
 from bellmark.classic.settings import Ascending, Classic
 from bellmark.core.errors import BellmarkError
+from bellmark.core.pairs import user_dict
 from bellmark.core.protocols import Leg
 from bellmark.registry import find_algorithm
 from bellmark.runs.budget import Budget
@@ -43,7 +44,7 @@ class LearnerStepper:
         if not isinstance(typed, Classic) or isinstance(typed, Ascending):
             raise BellmarkError(f"{algorithm} keeps no table of values to step through. Use one such as sarsa or td.")
         self._horizon = Budget(steps=horizon)
-        request = training.Request(typed, env, self._horizon, RunOptions(seed=seed), dict(env_args or {}))
+        request = training.Request(typed, env, self._horizon, RunOptions(seed=seed), user_dict(env_args, "env_args"))
         setup = training.prepare(request, Display(progress=False).notice)
         known_world_of(setup.source)
         settled: Any = plan(typed.updated(compiled=True, check=True), None, self._horizon, setup).settings

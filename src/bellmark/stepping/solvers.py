@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.core.errors import Notice
+from bellmark.core.pairs import user_dict
 from bellmark.envs.source import open_source
 from bellmark.mdp.solution import Solution
 from bellmark.mdp.solving import solve
@@ -35,7 +36,7 @@ class SolverStepper:
         policy: Any = None,
         env_args: Mapping[str, Any] | None = None,
     ) -> None:
-        source = open_source(env, env_args)
+        source = open_source(env, user_dict(env_args, "env_args"))
         self._world, self._method, self._policy, self._steps = known_world_of(source), method, policy, 0
         self._gamma = next(value for value in (gamma, source.gamma, USUAL_GAMMA) if value is not None)
         self._exact = self._solved().values
