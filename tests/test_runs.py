@@ -1,5 +1,7 @@
+import errno
 import json
 import runpy
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,11 +16,13 @@ import bellmark as bm
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.fingerprints import code_digest
 from bellmark.core.protocols import Ring, Trial
+from bellmark.reports import clips
 from bellmark.runs import checkpoint
 from bellmark.runs.metrics import read_metrics
 from bellmark.runs.selection import Selection
 
 RUN = Path("run")
+FROZEN = Path(__file__).with_name("formats") / "v1"
 DRIFT = f"{probes.FILE}:Drift"
 PLANT = "import probes\n\ndef Plant():\n    from parts import LENGTH\n    return probes.Drift(length=1 * LENGTH)\n"
 
@@ -312,3 +316,69 @@ def test_full_chunks_are_written_once_and_dropped_when_overwritten(monkeypatch):
         copy = Ring({"x": np.zeros(35)})
         checkpoint.Checkpoint(RUN).fill({"ring": copy})
         assert (copy.end, copy.columns["x"].tolist()) == (ring.end, ring.columns["x"].tolist())
+
+
+def test_a_file_that_goes_while_it_trains_does_not_lose_the_agent():
+    class Tidy(OneState):
+        def step(self, action):
+            self.taken = getattr(self, "taken", 0) + 1
+            if self.taken == 150:
+                Path("net.py").unlink(missing_ok=True)
+            return super().step(action)
+
+    Path("net.py").write_text("import torch\ndef Net(shape, outputs):\n    return torch.nn.Linear(*shape, outputs)\n")
+    assert bm.train("dqn", Tidy, network="net.py:Net", steps=200, envs=1).steps == 200
+    assert not Path("net.py").exists()
+
+
+@pytest.mark.parametrize("use", [bm.evaluate, bm.watch, lambda agent: bm.export(agent, "policy.csv")])
+def test_what_is_no_agent_is_refused(use):
+    for given in (None, [3], object()):
+        with pytest.raises(bm.BellmarkError, match="Give an agent"):
+            use(given)
+
+
+def test_a_list_in_place_of_a_dict_is_named():
+    with pytest.raises(bm.BellmarkError, match="env_args must be a dict"):
+        bm.train("sarsa", "FrozenLake-v1", env_args=["is_slippery=False"])
+    with pytest.raises(bm.BellmarkError, match="grid must be a dict"):
+        bm.sweep(algorithms="sarsa", envs="FrozenLake-v1", grid=["epsilon=0.1,0.2"], out=RUN)
+
+
+def test_a_seed_fixes_the_clip_of_an_agent_that_draws_its_actions(monkeypatch):
+    monkeypatch.setattr(clips, "show", lambda performance, _: list(performance))
+    monkeypatch.setattr(clips.Performance, "_picture", lambda _: None)
+    first, again = (bm.watch(FROZEN / "linear-policy.safetensors", episodes=9) for _ in range(2))
+    assert first.returns == again.returns and len(set(first.returns)) > 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "eval {}",
+        "plot {}",
+        "watch {}",
+        "compare {}",
+        "export {} --out policy.csv",
+        "train sarsa FrozenLake-v1 --from {}",
+        "train td FrozenLake-v1 --policy {}",
+        "train sarsa {}.py:Plant",
+        "sweep --algorithms sarsa --envs FrozenLake-v1 --out {}",
+    ],
+)
+def test_a_place_that_cannot_be_looked_at_gets_one_line(command, words):
+    assert "Cannot read" in command(*words.format("long" * 99).split()).complaint
+
+
+def test_a_read_only_run_is_used_and_left_whole(command, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    shutil.copytree(FROZEN / "dyna", RUN)
+    before, make = {path: path.read_bytes() for path in RUN.rglob("*.*")}, Path.mkdir
+    monkeypatch.setattr(Path, "mkdir", lambda path, **how: refuse() if path == RUN else make(path, **how))
+    assert command("compare", RUN, "--score-episodes", 1).status == 0
+    assert command("export", RUN, "--out", "policy.csv").status == 0
+    for words in (["plot", RUN], ["train", "dyna-q", "bellmark/CliffGrid-v0", "--steps", 3_000, "--out", RUN]):
+        assert "Read-only file system" in command(*words).complaint
+    assert {path: path.read_bytes() for path in RUN.rglob("*.*")} == before

@@ -12,8 +12,9 @@ from bellmark import training
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.core.files import user_path
+from bellmark.core.pairs import user_dict
 from bellmark.core.settings import AlgorithmSettings
-from bellmark.given import load_agent, open_given
+from bellmark.given import as_agent, load_agent
 from bellmark.preset_files import unfolded
 from bellmark.registry import find_algorithm, make_agent
 from bellmark.runs import evaluation
@@ -88,15 +89,16 @@ def train(
         env,
         Budget(steps=steps, episodes=episodes, minutes=minutes, until=until),
         RunOptions(seed=seed, seeds=seeds, preset=None if preset is None else str(preset), device=device, **options),
-        dict(env_args or {}),
+        user_dict(env_args, "env_args"),
         network,
         None if start_from is None else user_path(start_from),
         None if out is None else user_path(out),
     )
     request = unfolded(request)
+    # Before training, since its file may be edited or gone by the end.
+    code = None if request.own_code is None else user_code.resolve(request.own_code)
     with Display(progress) as display:
         group = seed_runs.run(request, display, started)
-    code = open_given(request.typed).get("features") if network is None else user_code.resolve(network)
     agents = [make_agent(sitting.outcome.agent, code) for sitting in group.sittings]
     trained = agents if seeds is not None else agents[0]
     pass_on(group.signal, Interrupted(trained))
@@ -112,7 +114,7 @@ def pass_on(held: int | None, interrupt: KeyboardInterrupt) -> None:
 
 
 def evaluate(
-    agent: Agent | Sequence[Agent] | PathLike,
+    agent: Agent | PathLike | Sequence[Agent | PathLike],
     env: Any = None,
     *,
     episodes: int | None = None,
@@ -123,13 +125,13 @@ def evaluate(
 ) -> Evaluation:
     """Plays fresh episodes: 100 unless given, or 30 games of Atari. Without `env`, in the agent's own environment.
 
-    For a list of agents, or the folder of several seeds, the returns are their means and `runs` has each one's result.
+    For a list, or the folder of several seeds, the returns are their means and `runs` has each one's result.
     """
     settings = EvaluationSettings(episodes=episodes, seed=seed, protocol=protocol, max_steps=max_steps)
     if isinstance(agent, str | os.PathLike):
-        agent = [load_agent(run) for run in seed_folders(user_path(agent))] or load_agent(agent)
-    agents: Any = agent if isinstance(agent, Sequence) else [agent]
-    played = [evaluation.of_any(one, env, env_args, settings) for one in agents]
+        agent = seed_folders(user_path(agent)) or load_agent(agent)
+    agents = list(map(as_agent, agent if isinstance(agent, Sequence) else [agent]))
+    played = [evaluation.of_any(one, env, user_dict(env_args, "env_args"), settings) for one in agents]
     if not played:
         raise BellmarkError("There is no agent to evaluate in an empty list.")
     result = Evaluation.of_seeds(played) if isinstance(agent, Sequence) else played[0]

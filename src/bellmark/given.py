@@ -9,16 +9,17 @@ from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import reading, user_path
 from bellmark.core.fingerprints import data_digest, digest
-from bellmark.core.settings import Settings
+from bellmark.core.settings import GIVEN_NAMES, Settings
 from bellmark.core.user_code import UserCode
 from bellmark.registry import make_agent
+from bellmark.runs.agents import plays_a_game
 from bellmark.runs.folder import agent_path, names_an_agent
 
 
 def open_given(typed: Settings) -> dict[str, UserCode]:
     """By the name of their setting. One of our own words, such as uniform or tiles, is not among them."""
     given = {}
-    for name in sorted(typed.model_fields_set & {"policy", "behaviour", "features"}):
+    for name in sorted(typed.model_fields_set.intersection(GIVEN_NAMES)):
         value = getattr(typed, name)
         if callable(value) or (isinstance(value, str) and user_code.names_a_file(value)):
             given[name] = user_code.resolve(value)
@@ -43,10 +44,19 @@ def load_agent(path: Any, code: Any = None, *, or_bandit: bool = False) -> Any:
             raise BellmarkError(f"Cannot load {file}. {error}") from error.__cause__
 
 
+def as_agent(given: Any, code: Any = None) -> Any:
+    """An agent as it is, or that of a run or file."""
+    if isinstance(given, str | os.PathLike):
+        return load_agent(given, code)
+    if not (hasattr(given, "interface") or plays_a_game(given)):
+        raise BellmarkError(f"Give an agent, a run folder or an agent file, not {given!r:.80}.")
+    return given
+
+
 def _policy(value: Any) -> UserCode:
     if names_an_agent(value):
         value = load_agent(value)
-    if hasattr(value, "trained_on"):
+    if plays_a_game(value):
         raise BellmarkError("That agent plays a board game, so it is no policy for an environment.")
     if hasattr(value, "interface"):
         return UserCode(value, "agent", data_digest(value.record().tensors))

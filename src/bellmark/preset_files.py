@@ -7,11 +7,12 @@ from typing import Any
 
 from bellmark.core.errors import BellmarkError, import_extra, unknown_name
 from bellmark.core.files import user_path, write_bytes
+from bellmark.core.settings import GIVEN_NAMES
 from bellmark.training import Request
 
 KEYS = ("algorithm", "preset", "settings")
 # These may name code, and loading a file never runs any.
-LEFT_OUT = ("policy", "behaviour", "features")
+LEFT_OUT = GIVEN_NAMES
 
 
 def unfolded(request: Request) -> Request:

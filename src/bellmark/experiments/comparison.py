@@ -12,6 +12,7 @@ import numpy as np
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, some_names, unknown_name
+from bellmark.core.files import exists
 from bellmark.envs.atari_scores import published_scores
 from bellmark.envs.source import recipe_for
 from bellmark.experiments import statistics
@@ -72,10 +73,8 @@ class Panel:
         chance = statistics.improvement(ours, theirs)
         if chance.value < 0.5:
             first, second, chance = second, first, Estimate(1 - chance.value, 1 - chance.high, 1 - chance.low)
-        if (least := pairs * statistics.least_p_value(ours, theirs)) > LEVEL:
-            return Improvement(
-                first, second, chance, min(1.0, max(least, pairs * statistics.p_value(ours, theirs))), TOO_FEW
-            )
+        if pairs * statistics.least_p_value(ours, theirs) > LEVEL:
+            return Improvement(first, second, chance, min(1.0, pairs * statistics.p_value(ours, theirs)), TOO_FEW)
         p_value = min(1.0, pairs * statistics.p_value(ours, theirs, max(statistics.RESAMPLES, 200 * pairs)))
         return Improvement(first, second, chance, p_value, BETTER if p_value <= LEVEL else UNCLEAR)
 
@@ -106,8 +105,9 @@ def compare(
     scales: Mapping[str, Sequence[float]] | str | None = None,
 ) -> Comparison:
     """`envs` and `code` name the user's own again, for the runs that have no score yet."""
-    runs, notes = run_folders(folders), []
-    if unsaved := [run for run in runs if not (run / LAST).exists()]:
+    notes: list[str] = []
+    runs = run_folders(folders, notes)
+    if unsaved := [run for run in runs if not exists(run / LAST)]:
         notes.append(f"Left out, since they have not saved yet: {some_names(map(str, unsaved), len(unsaved))}.")
     if not (entries := read_entries([run for run in runs if run not in unsaved])):
         raise BellmarkError("None of these runs has saved yet.")
@@ -166,7 +166,7 @@ def _panel(title: str, kind: str, methods: dict[str, list[tuple[Entry, Score]]])
 
 
 def _pooled(panels: list[Panel], scales: Mapping[str, Sequence[float]] | str | None, notes: list[str]) -> Panel | None:
-    if isinstance(scales, str) and scales != OBSERVED:
+    if not (scales is None or isinstance(scales, Mapping) or scales == OBSERVED):
         raise BellmarkError(f"A scale is NAME=WORST,BEST for each environment, or the word {OBSERVED}.")
     for name in scales.keys() - {panel.title for panel in panels} if isinstance(scales, Mapping) else ():
         raise unknown_name("environment", name, [panel.title for panel in panels])

@@ -8,7 +8,8 @@ from typing import Any
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
-from bellmark.core.files import user_path
+from bellmark.core.files import exists, user_path
+from bellmark.core.settings import GIVEN_NAMES
 from bellmark.envs.atari_settings import find_protocol
 from bellmark.experiments.crew import Crew
 from bellmark.experiments.grid import combinations, flattened
@@ -44,7 +45,7 @@ class Sweep:
 def described(plan: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """A suite's or a file's keys, under those `given`."""
     content: dict[str, Any]
-    if plan is None or plan in SUITES:
+    if plan is None or (isinstance(plan, str) and plan in SUITES):
         content = {} if plan is None else SUITES[plan]() | {"out": Path("runs", plan)}
     elif (path := user_path(plan)).suffix.lower() == ".toml":
         content = {"out": Path("runs", path.stem)} | _from_file(path)
@@ -68,23 +69,15 @@ def run(description: Mapping[str, Any], display: Display) -> Sweep:
         raise BellmarkError("Name algorithms and envs, as in: bellmark sweep --algorithms dqn ppo --envs CartPole-v1")
     words = re.sub(r"[^\w.]+", "-", "-".join(["sweep", *algorithms, *(Path(str(env)).name for env in envs)]))
     out = user_path(description.get("out") or Path("runs", words[:80]))
-    if (out / SETTINGS).exists():
+    if exists(out / SETTINGS):
         raise BellmarkError(f"{out} holds a single run, so a sweep cannot go in it. Use another --out.")
     find_protocol(settings.protocol or "default")
     requests = combinations(algorithms, envs, description["set"], settings, out)
     # Seed by seed, so that a sweep which is stopped early has tried everything.
     jobs = [job_for(request, seed, settings) for seed in range(settings.seeds) for request in requests]
-    results: dict[Path, Result] = {}
     with Crew(settings.part(Resources), len(jobs), display) as crew:
         display.remark(f"{len(jobs):,} runs, {crew.size:,} at a time, in {out}")
-        display.show(0, f"0 of {len(jobs):,} runs")
-        for job in jobs:
-            crew.submit(job)
-        for job, result in crew.results():
-            results[job.out] = result
-            if result.error is not None:
-                display.notice(f"{job.out} failed. {result.error}")
-            display.show(len(results) / len(jobs), f"{len(results):,} of {len(jobs):,} runs")
+        results = crew.finish(jobs, "runs")
     in_order = [job.out for first in range(len(requests)) for job in jobs[first :: len(requests)]]
     done = {folder: results[folder] for folder in in_order if folder in results}
     return Sweep(out, settings.part(Measure), done, len(jobs), crew.signal)
@@ -103,7 +96,7 @@ def several(value: Any) -> list[Any]:
 
 
 def _is_a_file_or_run(path: Path) -> bool:
-    return path.is_file() or (path / SETTINGS).is_file()
+    return exists(path) and (path.is_file() or exists(path / SETTINGS))
 
 
 def _from_file(path: Path) -> dict[str, Any]:
@@ -122,7 +115,7 @@ def _from_file(path: Path) -> dict[str, Any]:
     if "preset" in content:
         content["set"].setdefault("preset", content.pop("preset"))
     content["set"] = {
-        key: list(map(placed, values)) if key.endswith(("preset", "policy", "behaviour", "features")) else values
+        key: list(map(placed, values)) if key.endswith(("preset", *GIVEN_NAMES)) else values
         for key, values in flattened(content["set"]).items()
     }
     for key in content.keys() & {"network", "out"}:
