@@ -86,7 +86,7 @@ def solving(method):
 
 
 def comparing(studio, size):
-    studio.ask("compare", {"runs": [f"sarsa-{size}", f"q-learning-{size}"]})
+    studio.ask("compare", {"runs": [str(run) for run in Path().glob(f"*-{size}/seed-*")]})
 
 
 def watching(studio, size):

@@ -13,8 +13,9 @@ from probes import Drift, Forbidden, OneState, weights, weights_of
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import bellmark as bm
+from bellmark.core import machine
 from bellmark.core.agent_file import AgentRecord
-from bellmark.core.fingerprints import code_digest
+from bellmark.core.fingerprints import code_digest, data_digest
 from bellmark.core.protocols import Ring, Trial
 from bellmark.reports import clips
 from bellmark.runs import checkpoint
@@ -382,3 +383,27 @@ def test_a_read_only_run_is_used_and_left_whole(command, monkeypatch):
     for words in (["plot", RUN], ["train", "dyna-q", "bellmark/CliffGrid-v0", "--steps", 3_000, "--out", RUN]):
         assert "Read-only file system" in command(*words).complaint
     assert {path: path.read_bytes() for path in RUN.rglob("*.*")} == before
+
+
+@pytest.mark.parametrize(
+    ("cpu", "memory", "limited"), [("150000 100000", "1000000", True), ("max 100000", "max", False)]
+)
+def test_a_container_keeps_to_its_share(cpu, memory, limited, tmp_path, monkeypatch):
+    (tmp_path / "cpu.max").write_text(f"{cpu}\n")
+    (tmp_path / "memory.max").write_text(f"{memory}\n")
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(machine.psutil, "cpu_count", lambda logical: 32)
+    assert machine._cores.__wrapped__() == (1 if limited else 32)
+    assert (machine.memory() == 1_000_000) == limited
+
+
+def test_an_edit_at_any_depth_of_an_argument_changes_its_digest():
+    def nested(core):
+        ring = [{"outcomes": [[({"reward": [core]},)]]}]
+        ring.append(ring)
+        return ring
+
+    assert data_digest(nested(1)) == data_digest(nested(1)) != data_digest(nested(2))
+    assert data_digest([[0]] * 2) == data_digest([[0], [0]])
+    assert data_digest({"a": 1, "b": 2}) == data_digest({"b": 2, "a": 1}) != data_digest({"a": 2, "b": 1})

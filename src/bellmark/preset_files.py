@@ -12,7 +12,6 @@ from bellmark.training import Request
 
 KEYS = ("algorithm", "preset", "settings")
 # These may name code, and loading a file never runs any.
-LEFT_OUT = GIVEN_NAMES
 
 
 def unfolded(request: Request) -> Request:
@@ -50,5 +49,5 @@ def _storable(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in settings.items()
-        if name not in LEFT_OUT or (isinstance(value, str) and value.replace("-", "").isalpha())
+        if name not in GIVEN_NAMES or (isinstance(value, str) and value.replace("-", "").isalpha())
     }

@@ -28,6 +28,7 @@ def evaluate(
     from bellmark import api
     from bellmark.core.files import user_path
     from bellmark.given import load_agent
+    from bellmark.runs.agents import plays_a_game
     from bellmark.runs.folder import seed_folders
 
     with stdout_kept_clear(), warnings.catch_warnings(), waiting("Playing"):
@@ -47,7 +48,7 @@ def evaluate(
         data,
         f"Mean return {result.mean:,.5g} over {len(result.returns):,} {unit}s{each} ({spread}).",
         GAME_RETURNS
-        if hasattr(agent, "trained_on")
+        if plays_a_game(agent)
         else f"Returns are undiscounted; the agent was trained with gamma {agent.gamma}.",
         result.cap_notice,
         *(_atari_lines(result.atari) if result.atari else ()),

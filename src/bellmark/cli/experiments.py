@@ -13,6 +13,7 @@ from bellmark.cli.flags import ENV_HELP, Env, EnvArgs, Json, OwnCode, RunOrFile
 from bellmark.cli.output import aligned, answer, stdout_kept_clear, waiting
 from bellmark.core.errors import BellmarkError, import_extra
 from bellmark.core.pairs import parse_env_args, parse_pairs
+from bellmark.core.settings import GIVEN_NAMES
 from bellmark.experiments.settings import Experiment, Measure, Tuning
 
 if TYPE_CHECKING:
@@ -106,7 +107,6 @@ def tune(
 ) -> int:
     import_extra("optuna", "tune")
     from bellmark.experiments import tune as tuning
-    from bellmark.preset_files import LEFT_OUT
     from bellmark.runs.progress import Display
 
     settings, found = settings or Tuning(), None
@@ -137,7 +137,7 @@ def tune(
     lines.append(f"The best, trial {done.winner['number']}, scored {done.winner['score']:,.5g}. On fresh seeds:")
     words = ["bellmark", "train", algorithm, env, "--preset", str(done.preset)]
     chosen = settings.typed() | kept | done.winner["settings"]
-    words += _flags({name: chosen.get(name) for name in ("steps", "episodes", "minutes", "network", *LEFT_OUT)})
+    words += _flags({name: chosen.get(name) for name in ("steps", "episodes", "minutes", "network", *GIVEN_NAMES)})
     words += [f"--env-arg={key[4:]}={value!r}" for key, value in kept.items() if key.startswith("env.")]
     answer(as_json, data | _as_json(found), *lines, "", *_summary(found), f"To use it: {shlex.join(words)}")
     return 0 if len(scored) == 2 * settings.seeds else SOME_RUN_FAILED

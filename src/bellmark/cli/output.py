@@ -27,9 +27,9 @@ def waiting(words: str) -> AbstractContextManager[object]:
     """A spinner, in a terminal only."""
     if not sys.stderr.isatty():
         return nullcontext()
-    from rich.console import Console
+    from bellmark.runs.bars import spinner
 
-    return Console(stderr=True).status(words)
+    return spinner(words)
 
 
 @contextmanager

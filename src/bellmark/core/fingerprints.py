@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-# How far into an object's attributes to look. Beyond it lie handles to the world more often than settings.
-DEPTH = 4
+# How many objects deep to look into attributes. Beyond lie handles to the world more often than settings.
+DEPTH = 2
 
 
 def digest(content: bytes) -> str:
@@ -43,7 +43,7 @@ def code_digest(value: Any) -> str:
 
 
 def data_digest(value: Any) -> str:
-    return digest(repr(_essence(value, DEPTH)).encode())
+    return digest(repr(_essence(value, DEPTH, {})).encode())
 
 
 def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
@@ -106,24 +106,26 @@ def _text_of(code: CodeType) -> str:
             return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
         except (OSError, SyntaxError):
             pass
-    constants = [_text_of(c) if isinstance(c, CodeType) else _essence(c, DEPTH) for c in code.co_consts]
+    constants = [_text_of(c) if isinstance(c, CodeType) else data_digest(c) for c in code.co_consts]
     return repr((code.co_code, code.co_names, constants))
 
 
-def _essence(value: Any, depth: int) -> Any:
-    """Plain values that stand for `value`, with no addresses in them."""
+def _essence(value: Any, depth: int, seen: dict[int, tuple[Any, Any]]) -> Any:
+    """Plain values that stand for `value`, with no addresses in them. `seen` ends the cycles among collections."""
     if value is None or isinstance(value, str | bytes | int | float | complex | PurePath | Enum | range):
         return repr(value)
     if isinstance(value, type | FunctionType):
         return value.__name__, code_digest(value)
     if hasattr(value, "__array__"):
         array = np.asarray(value)
-        content = repr(_essence(array.tolist(), depth)).encode() if array.dtype == object else array.tobytes()
+        content = repr(_essence(array.tolist(), depth, seen)).encode() if array.dtype == object else array.tobytes()
         return array.shape, str(array.dtype), digest(content)
-    if depth and isinstance(value, Mapping):
-        return sorted(repr((_essence(key, depth - 1), _essence(item, depth - 1))) for key, item in value.items())
-    if depth and isinstance(value, list | tuple | deque | set | frozenset):
-        items = [repr(_essence(item, depth - 1)) for item in value]
-        return sorted(items) if isinstance(value, set | frozenset) else items
+    if isinstance(value, Mapping | list | tuple | deque | set | frozenset):
+        if id(value) not in seen:
+            seen[id(value)] = value, None  # Holding the value keeps its id from being used again.
+            parts = value.items() if isinstance(value, Mapping) else value
+            items = [digest(repr(_essence(part, depth, seen)).encode()) for part in parts]
+            seen[id(value)] = value, sorted(items) if isinstance(value, Mapping | set | frozenset) else items
+        return seen[id(value)][1]
     settings = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
-    return type(value).__name__, _essence(settings, depth - 1) if depth > 1 and settings else None
+    return type(value).__name__, _essence(settings, depth - 1, seen) if depth and settings else None

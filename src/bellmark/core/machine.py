@@ -1,6 +1,7 @@
 """What this machine has."""
 
 import functools
+import math
 import os
 import platform
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ import psutil
 
 from bellmark.core.errors import BellmarkError
 from bellmark.core.version import VERSION
+
+CGROUP = Path("/sys/fs/cgroup")
 
 _allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 
@@ -36,11 +39,25 @@ def limited_to(count: int) -> Iterator[None]:
 @functools.cache
 def _cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+    return min(allowed, psutil.cpu_count(logical=False) or allowed, max(1, int(_container_limit("cpu.max", allowed))))
+
+
+def memory() -> int:
+    total = psutil.virtual_memory().total
+    return min(total, int(_container_limit("memory.max", total)))
+
+
+def _container_limit(name: str, otherwise: float) -> float:
+    """A container sees all of its host's cores and memory. Its own share is "max", an amount, or a quota and period."""
+    try:
+        amount, *period = map(int, (CGROUP / name).read_text().split())
+    except (OSError, ValueError):
+        return otherwise
+    return amount / math.prod(period)
 
 
 def require_memory(size: int, what: str, mend: str) -> None:
-    total = psutil.virtual_memory().total
+    total = memory()
     if size > total:
         raise BellmarkError(
             f"{what} needs {size / 1e9:,.1f} GB of memory; this machine has {total / 1e9:.1f} GB. {mend}"
@@ -60,6 +77,6 @@ def describe() -> dict[str, Any]:
             "system": platform.system(),
             "architecture": platform.machine(),
             "cores": _cores(),
-            "memory": psutil.virtual_memory().total,
+            "memory": memory(),
         },
     }

@@ -13,8 +13,10 @@ from typing import IO, Any
 
 
 def start(serve: Callable[[], None]) -> "subprocess.Popen[bytes]":
+    # Importing Numba or PyTorch makes objects by the hundred thousand, and no garbage.
+    script = f"import gc; gc.set_threshold(50_000); from {serve.__module__} import {serve.__name__} as serve; serve()"
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {serve.__module__} import {serve.__name__} as serve; serve()"],
+        [sys.executable, "-P", "-c", script],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={"OMP_NUM_THREADS": "1", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},

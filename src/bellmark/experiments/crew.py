@@ -8,8 +8,6 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Protocol, Self
 
-import psutil
-
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError, describe_exception
 from bellmark.experiments.jobs import Job, Result
@@ -56,7 +54,7 @@ class Crew:
     def __enter__(self) -> Self:
         resources, most = self._resources, self._most
         if resources.ray is None:
-            fit = psutil.virtual_memory().total / 1e9 // resources.gigabytes if resources.gigabytes else most
+            fit = machine.memory() / 1e9 // resources.gigabytes if resources.gigabytes else most
             count = max(1, min(most, machine.cores() // resources.cores, int(fit)))
             self._hands: list[Hand] = [Worker() for _ in range(count)]
         else:

@@ -1,19 +1,40 @@
 """A progress bar that is redrawn in place, and is gone when the work ends."""
 
+import os
+import sys
 import time
 from html import escape
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from rich.live import Live
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.spinner import Spinner
 
 SECONDS_BETWEEN_MESSAGES = 0.2
 
 
+def _print_past_the_bar() -> None:
+    """In a fork, the bar's lock may be held by a thread that was not copied."""
+    sys.stderr = getattr(sys.stderr, "rich_proxied_file", sys.stderr)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_print_past_the_bar)
+
+
+def spinner(words: str) -> Live:
+    turning = Spinner("dots", words)
+    return Live(turning, console=Console(stderr=True), refresh_per_second=8, transient=True, redirect_stdout=False)
+
+
 class TerminalBar:
     def __init__(self, console: Console) -> None:
-        columns = BarColumn(bar_width=16), TextColumn("{task.description}", markup=False)
-        self._progress = Progress(*columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+        # The spinner goes on turning while compiling or evaluating holds up the bar.
+        columns = SpinnerColumn(), BarColumn(bar_width=16), TextColumn("{task.description}", markup=False)
+        self._progress = Progress(
+            *columns, console=console, refresh_per_second=2, transient=True, redirect_stdout=False
+        )
         self._task = self._progress.add_task("starting", total=1)
         self.open, self.close = self._progress.start, self._progress.stop
 

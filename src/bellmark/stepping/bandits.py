@@ -42,7 +42,8 @@ class BanditStepper:
     """`means` is each arm's chance of paying 1."""
 
     def __init__(self, rule: str, means: Sequence[float], *, seed: int = 0) -> None:
-        if np.ndim(means) != 1 or len(means) < 2 or not all(isinstance(m, Real) and 0 <= float(m) <= 1 for m in means):
+        means = list(means) if np.iterable(means) else []
+        if len(means) < 2 or not all(isinstance(m, Real) and 0 <= float(m) <= 1 for m in means):
             raise BellmarkError("Give two or more means from 0 to 1, as in 0.9, 0.8, 0.5.")
         self._means = np.array(means, float)
         self._bandit = Bandit(rule, len(means), seed=seed, floor=parse_rule(rule).floor)

@@ -5,7 +5,7 @@ import { attempt, button, card, facts, fill, h, hint, number, problemBox, row, w
 
 export function episodeCard(name) {
   const [picture, reasons] = [h("img", { alt: "The environment as the agent plays" }), h("div", { class: "stack" })];
-  const slider = h("input", { type: "range", min: 0, max: 0, value: 0, class: "grow", "aria-label": "Step", oninput: () => (halt(), draw()) });
+  const slider = h("input", { type: "range", min: 0, max: 0, value: 0, class: "grow", "aria-label": "Step", oninput: () => (halt(), draw()), onfocus: () => halt() });
   const toggle = button("Pause", () => (timer ? halt() : play()), "steady");
   const watch = button("Watch an episode", begin, "primary");
   const stage = h("div", { class: "stack", hidden: true }, h("div", { class: "stage" }, picture, reasons), h("div", { class: "row middle" }, toggle, slider));
