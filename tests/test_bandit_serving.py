@@ -1,6 +1,8 @@
+import copy
 import csv
 import math
 import os
+import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -254,3 +256,28 @@ def test_it_goes_on_choosing_when_categories_outnumber_its_features():
         choice = bandit.choose({"city": str(city), "age": 1.0})
     bandit.update(choice, 1)
     assert len(bandit.record().description["context"]["features"]) == 256
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda bandit: pickle.loads(pickle.dumps(bandit))])
+def test_a_copy_is_a_bandit_of_its_own(copied, tmp_path, monkeypatch):
+    bandit = bm.Bandit("linear-thompson:window=15", ["a", "b"], seed=0, log="log.csv")
+    serve(bandit, np.random.default_rng(0), 20)
+    twin = copied(bandit)
+    monkeypatch.chdir(tmp_path.parent)
+    assert serve(twin, np.random.default_rng(1), 20) == serve(bandit, np.random.default_rng(1), 20)
+    assert len((tmp_path / "log.csv").read_text().splitlines()) == 61
+    for each in (twin, bandit):
+        each.add_arm("c")
+    unseeded = bm.Bandit("thompson", 10)
+    assert len({tuple(each.choose().arm for _ in range(30)) for each in (copied(unseeded), unseeded)}) == 2
+
+
+def test_retired_arms_do_not_count_against_a_saved_plan(monkeypatch):
+    monkeypatch.setattr("bellmark.bandits.information.MOST_STATES", 20)
+    bandit = bm.Bandit("bayes-optimal:3", ["a", "b"])
+    bandit.update(["a", "b"], [1, 0])
+    bandit.retire_arm("a")
+    bandit.add_arm("c")
+    bandit.save("b.safetensors")
+    loaded = bm.load("b.safetensors")
+    assert (loaded.arms, loaded.means) == (["b", "c"], {"a": 1, "b": 0})

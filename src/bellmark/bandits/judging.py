@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 from bellmark.bandits import estimates, support, targets
@@ -11,7 +10,7 @@ from bellmark.bandits import log as logs
 from bellmark.bandits.estimates import LogEvaluation, Weights
 from bellmark.bandits.features import Features
 from bellmark.bandits.logger_model import LoggerModel
-from bellmark.bandits.settings import RULES, BanditSettings, parse_rule
+from bellmark.bandits.settings import RULES, BanditSettings, check_seed, parse_rule
 from bellmark.core.errors import BellmarkError, Notice, unknown_name
 from bellmark.core.files import user_path
 from bellmark.core.seeding import generator
@@ -41,8 +40,7 @@ def evaluate_log(
         seed: Fixes the folds, and the random choices of a rule.
         reading: `columns`, `sheet`, `encoding` and `decimal`, as for any table.
     """
-    if not isinstance(seed, Integral) or seed < 0:
-        raise BellmarkError(f"A seed is a whole number from 0 up, not {seed!r:.60}.")
+    check_seed(seed)
     kind, named = _policy(policy)
     contexts: dict[str, bool | None] = dict.fromkeys(_listed(context)) | dict.fromkeys(_listed(categories), True)
     if kind == "bandit" and named.settings.is_contextual and (layout := named.frozen()[1]):

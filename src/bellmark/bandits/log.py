@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellmark.bandits.settings import LARGEST
+from bellmark.bandits.settings import LARGEST, MOST_ARMS
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
 from bellmark.tables.in_memory import Columns
@@ -26,7 +26,6 @@ SYNONYMS = {
 REQUIRED = ("arm", "reward")
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 GAPS = dict.fromkeys(("na", "n/a", "#n/a", "nan", "null", "none", "-", "?"))
-MOST_ARMS = 100_000
 
 
 class Categories(NamedTuple):

@@ -1,6 +1,6 @@
 """A bandit for a live product: named arms, late rewards, threads, a log and a file."""
 
-import copy
+import itertools
 import os
 import secrets
 import threading
@@ -15,7 +15,7 @@ from bellmark.bandits import log_file, storing
 from bellmark.bandits.contexts import LOG_COLUMNS, Context, Layout, as_float, read_context
 from bellmark.bandits.memory import Array, Memory
 from bellmark.bandits.rules import choose, learn, new_memory
-from bellmark.bandits.settings import SERVING_FLOOR, parse_rule
+from bellmark.bandits.settings import MOST_ARMS, SERVING_FLOOR, check_seed, parse_rule
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.draws import new_stream
 from bellmark.core.errors import BellmarkError, some_names
@@ -27,7 +27,7 @@ Arm = str | int
 PathLike = str | os.PathLike[str]
 # Posterior draws behind each of Thompson's choices, and behind the chances that it reports.
 DRAWS_TO_CHOOSE, DRAWS_TO_REPORT = 8, 20_000
-MOST_ARMS = 100_000
+OF_ONE_PROCESS = ("_lock", "_saving", "_choose", "_learn")
 
 
 class _Pair(NamedTuple):
@@ -64,20 +64,28 @@ class Bandit:
         self.settings = parse_rule(rule, **settings)
         if "floor" not in self.settings.model_fields_set:
             self.settings = self.settings.updated(floor=SERVING_FLOOR)
-        if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
-            raise BellmarkError(f"A seed is a whole number from 0 up, not {seed!r:.60}.")
+        if seed is not None:
+            check_seed(seed)
         if isinstance(arms, str | set | frozenset) or not isinstance(arms, Integral | Iterable):
             raise BellmarkError(f"Give the arms as a list of names, or say how many there are, not {arms!r:.60}.")
         self._names = _checked(range(min(int(arms), MOST_ARMS + 1)) if isinstance(arms, Integral) else arms)
         self._numbers = {name: number for number, name in enumerate(self._names)}
-        self._is_seeded, self._log = seed is not None, None if log is None else log_file.checked(user_path(log))
-        self._lock, self._saving = threading.Lock(), threading.Lock()
+        self._is_seeded = seed is not None
+        self._log = None if log is None else log_file.checked(user_path(log)).absolute()
         self._layout: Layout | None = None
-        stream = new_stream(secrets.randbits(64) if seed is None else int(seed), "bandit")
-        self._memory = memory = new_memory(self.settings, np.ones(len(self._names), bool), 0, stream)
-        self._choose = native(_choose, memory, np.zeros(0), 0)
-        self._learn = native(_learn_each, memory, np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 0)))
-        _living.add(self)
+        stream = new_stream(int(seed or 0), "bandit")
+        self._memory = new_memory(self.settings, np.ones(len(self._names), bool), 0, stream)
+        self._start()
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            state = {name: value for name, value in vars(self).items() if name not in OF_ONE_PROCESS}
+            return state | {"_numbers": dict(self._numbers), "_memory": _copied(self._memory)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._memory = _copied(self._memory)  # joblib hands large arrays over read-only.
+        self._start()
 
     def __repr__(self) -> str:
         return (
@@ -132,7 +140,7 @@ class Bandit:
             reward: A number, or a list with one for each choice.
             context, propensity: Those of the choice, where only the arm's name is given; or lists of them.
         """
-        is_pair = isinstance(choice, tuple) and isinstance(reward, float | Real)
+        is_pair = isinstance(choice, tuple) and isinstance(reward, float | Real | np.bool_)
         if is_pair or isinstance(choice, Choice | str | Integral) or not isinstance(choice, Iterable):
             rows = [self._row(choice, reward, context, propensity)]
         else:
@@ -193,16 +201,20 @@ class Bandit:
             raise BellmarkError(f"{file} holds an agent, but not a bandit.")
         with reading(file):
             settings, layout = dict(record.description["settings"]), record.description["context"]
-            bandit = cls(settings.pop("rule"), list(record.description["arms"]), log=log, **settings)
+            names = _checked(record.description["arms"])
+            offered = storing.offered(record, len(names))
+            # With the retired arms too, there may be more than a planning rule takes.
+            bandit = cls(settings.pop("rule"), list(itertools.compress(names, offered)), log=log, **settings)
+            bandit._names, bandit._numbers = names, {name: number for number, name in enumerate(names)}
             bandit._layout = None if layout is None else Layout.from_json(layout)
-            bandit._memory = bandit._resized(storing.offered(record, len(bandit._names)), bandit._layout)
+            bandit._memory = bandit._resized(offered, bandit._layout)
             bandit._is_seeded = storing.restore(record, bandit._memory)
         return bandit
 
     def frozen(self) -> tuple[list[Arm], Layout | None, Memory]:
         """A copy of all that its choices depend on."""
         with self._lock:
-            return self._names, self._layout, copy.deepcopy(self._memory)
+            return self._names, self._layout, _copied(self._memory)
 
     def _row(self, choice: Any, reward: Any, context: Any, propensity: Any) -> tuple[Any, float, Any, Context]:
         read = None
@@ -238,8 +250,14 @@ class Bandit:
         features = layout.features(context) if layout is not None and self.settings.is_contextual else []
         return layout, self._resized(self._memory.offered, layout), np.array(features, float)
 
-    def _forked(self) -> None:
-        """Or a server's workers would all make the same draws."""
+    def _start(self) -> None:
+        self._become_apart()
+        self._choose = native(_choose, self._memory, np.zeros(0), 0)
+        self._learn = native(_learn_each, self._memory, np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 0)))
+        _living.add(self)
+
+    def _become_apart(self) -> None:
+        """Locks and draws of its own, or a server's workers would all make the same choices."""
         self._lock, self._saving = threading.Lock(), threading.Lock()
         if not self._is_seeded:
             self._memory.stream[:] = new_stream(secrets.randbits(64), "bandit")
@@ -274,7 +292,7 @@ class Bandit:
 
 def _after_a_fork() -> None:
     for bandit in _living:
-        bandit._forked()
+        bandit._become_apart()
 
 
 _living: "weakref.WeakSet[Bandit]" = weakref.WeakSet()
@@ -294,6 +312,10 @@ def _checked(arms: Iterable[Any]) -> list[Arm]:
             raise BellmarkError(f"Two arms would both be {logged!r:.60} in a log. Give each a name of its own.")
         seen.add(logged)
     return names
+
+
+def _copied(memory: Memory) -> Memory:
+    return Memory(memory.knobs, *map(np.array, memory[1:]))
 
 
 def _one_each(values: Any, count: int) -> Iterable[Any]:

@@ -1,6 +1,7 @@
 """The rules by name, and their settings."""
 
 import math
+from numbers import Integral
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -36,6 +37,7 @@ RULES = {
 }
 CONTEXTUAL, PLANNING = ("linucb", "linear-thompson"), ("bayes-optimal", "gittins")
 SERVING_FLOOR = 0.05
+MOST_ARMS = 100_000
 # Squares of anything larger, summed, could overflow.
 LARGEST = 1e100
 
@@ -130,11 +132,16 @@ def parse_rule(text: Any, **values: Any) -> BanditSettings:
     return settings
 
 
+def check_seed(seed: Any) -> None:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise BellmarkError(f"A seed is a whole number from 0 up, not {seed!r:.60}.")
+
+
 class SimulationSettings(Settings):
     arms: str = "gaussian"
     """bernoulli, gaussian, drifting or contextual. The first three take means, as in bernoulli:0.9,0.8,0.5; without
     them, each run draws its own."""
-    count: Annotated[int, Field(ge=2, le=100_000)] = 10
+    count: Annotated[int, Field(ge=2, le=MOST_ARMS)] = 10
     """How many arms, where their means are drawn."""
     steps: Annotated[int, Field(ge=1, le=100_000_000)] = 1_000
     """Pulls in each run."""
