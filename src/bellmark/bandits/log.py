@@ -1,7 +1,6 @@
 """A bandit's log, from a file as people save it or from columns in memory."""
 
 import os
-import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from bellmark.core.files import user_path
 from bellmark.tables.in_memory import Columns
 from bellmark.tables.reader import open_table
 from bellmark.tables.settings import TableSettings
+from bellmark.tables.spellings import folded
 from bellmark.tables.writer import undefused
 
 Array = np.ndarray
@@ -85,17 +85,13 @@ def read(table: Any, headings: Sequence[str], contexts: Mapping[str, bool | None
     log.notices += table.notices
     spellings: dict[str, str] = {}
     for arm in arms:
-        if (twin := spellings.setdefault(_loosely(arm), arm)) != arm:
+        if (twin := spellings.setdefault(folded(arm).rstrip(".,;:!"), arm)) != arm:
             log.notices.append(f"{twin!r:.60} and {arm!r:.60} are spelt nearly alike, and were taken for two arms.")
             break
     return log
 
 
-def _loosely(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".0").rstrip(".,;:!")
-
-
-def _categories(table: Any, column: str, blank: str | None = None) -> Categories:
+def _categories(table: Any, column: str, blank: bool = False) -> Categories:
     names, (codes,) = table.names(column, blank=blank)
     places: dict[str, int] = {}
     merged = [places.setdefault(undefused(name), len(places)) for name in names]
@@ -104,7 +100,7 @@ def _categories(table: Any, column: str, blank: str | None = None) -> Categories
 
 def _context(table: Any, column: str, is_category: bool | None) -> Array | Categories:
     if is_category or (is_category is None and not table.is_mostly_numbers(column, GAPS)):
-        return _categories(table, column, blank="")
+        return _categories(table, column, blank=True)
     table.respell(column, GAPS | TRUTHS)
     try:
         (values,) = table.numbers(column, blank=True)

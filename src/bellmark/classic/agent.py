@@ -16,6 +16,7 @@ from bellmark.core.errors import BellmarkError
 from bellmark.core.pairs import literal_or_text
 from bellmark.core.user_code import UserCode
 from bellmark.exploration.rules import chances_of
+from bellmark.mdp.listing import ONLY_ACTION
 from bellmark.runs.agents import Interface
 from bellmark.runs.value_agent import ValueAgent
 
@@ -127,7 +128,7 @@ class ClassicAgent(Weighted, ValueAgent):
                 f"{self.settings.algorithm} keeps no model. dyna-q, q-planning, prioritised-sweeping and batch-td do."
             )
         is_listed = all(axis.values for axis in self._coding.axes)
-        names = ["go"] if self._predicts else self.interface.actions.names
+        names = [ONLY_ACTION] if self._predicts else self.interface.actions.names
         return model_from(tensors, self.states if is_listed else range(len(self.weights)), names)
 
     def _explore(self, values: Array, legal: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bellmark.core.errors import BellmarkError, users_code
 from bellmark.core.files import user_path
-from bellmark.mdp.listing import ENDS
+from bellmark.mdp.listing import ENDS, ONLY_ACTION
 from bellmark.tables.settings import TableSettings
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def _from_lists(episodes: Iterable[Iterable[Sequence[Any]]]) -> Log:
                 cut = step[-1] is None and place == len(steps) - 1
                 if not cut and (step[-1] is None or not np.isfinite(float(step[-1]))):
                     raise BellmarkError(f"{where} has the reward {step[-1]}, which is not a finite number.")
-                action = 0 if cut else actions.setdefault(step[1] if len(step) == 3 else "go", len(actions))
+                action = 0 if cut else actions.setdefault(step[1] if len(step) == 3 else ONLY_ACTION, len(actions))
                 rows.append((number, states.setdefault(str(step[0]), len(states)), action))
                 rewards.append(np.nan if cut else float(step[-1]))
     episode, state, taken = np.array(rows, np.int64).reshape(-1, 3).T

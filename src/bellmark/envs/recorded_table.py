@@ -6,7 +6,7 @@ import numpy as np
 
 from bellmark.envs.recorded import Log, link_steps
 from bellmark.mdp import from_table
-from bellmark.mdp.assembly import ONLY_ACTION
+from bellmark.mdp.listing import ONLY_ACTION
 from bellmark.tables.reader import Table, open_table
 from bellmark.tables.settings import TableSettings
 
@@ -32,7 +32,7 @@ def read_log(path: Path, settings: TableSettings) -> Log:
         is_last = np.empty(len(order), bool)
         is_last[order] = np.diff(episode[order], append=-1) != 0
         _refuse(table, ~is_last & np.isnan(reward), "the reward is blank, which only an episode's last row may be")
-        actions, (action,) = table.names("action", blank="") if "action" in table else ([ONLY_ACTION], [0 * state])
+        actions, (action,) = table.names("action", blank=True) if "action" in table else ([ONLY_ACTION], [0 * state])
         if "" in actions:
             _refuse(table, (action == actions.index("")) & ~np.isnan(reward), "the action is blank")
         columns = [column[order] for column in (episode, state, action, reward)]
@@ -40,7 +40,7 @@ def read_log(path: Path, settings: TableSettings) -> Log:
             # Each gets one more row, without a reward, for the state in which it stopped.
             if "next_state" not in table:
                 _refuse(table, cut, "the episode was cut short, and there is no next_state column to say where")
-            states, (_, successor) = table.names("state", "next_state", blank="")
+            states, (_, successor) = table.names("state", "next_state", blank=True)
             if "" in states:
                 _refuse(
                     table, cut & (successor == states.index("")), "the episode was cut short, and next_state is blank"

@@ -10,7 +10,7 @@ from scipy import sparse
 from bellmark.core.errors import BellmarkError
 from bellmark.core.kernels import kernel
 from bellmark.mdp.dynamics import Array, Dynamics, unsigned
-from bellmark.mdp.listing import Layout, Listing
+from bellmark.mdp.listing import ONLY_ACTION, Layout, Listing
 from bellmark.mdp.problem import EPSILON, Rounding, largest, mean_rewards
 
 # Probabilities that miss 1 by this much were rounded when they were typed, as three of 0.333 are.
@@ -18,8 +18,6 @@ ROUNDED_SUM = 1.001e-3
 NEGLIGIBLE = 1e-9
 LARGEST_REWARD = 1e100
 MOST_ENTRIES = 2**31 - 1
-# The one action of a chain or a reward process.
-ONLY_ACTION = "go"
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from bellmark.core.errors import BellmarkError, users_code
 from bellmark.core.files import user_path
 from bellmark.core.kernels import kernel
 from bellmark.mdp import from_table, graphs, policies
-from bellmark.mdp.assembly import ONLY_ACTION
 from bellmark.mdp.average_reward import Classes
 from bellmark.mdp.dynamics import Array, Dynamics
 from bellmark.mdp.from_arrays import Names, numbers
+from bellmark.mdp.listing import ONLY_ACTION
 from bellmark.mdp.model import MDP
 from bellmark.mdp.passage import Passage
 from bellmark.mdp.settings import SolveSettings

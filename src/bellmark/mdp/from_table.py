@@ -1,16 +1,15 @@
 """Models from transition tables."""
 
-import re
-import unicodedata
 from pathlib import Path
 
 import numpy as np
 
 from bellmark.core.errors import BellmarkError
 from bellmark.mdp import assembly
-from bellmark.mdp.listing import Listing
+from bellmark.mdp.listing import ONLY_ACTION, Listing
 from bellmark.tables.reader import Table, open_table
 from bellmark.tables.settings import TableSettings
+from bellmark.tables.spellings import folded
 
 # As `headers.plain` leaves them.
 STATE = ("state", "fromstate", "statefrom", "currentstate", "sourcestate", "from", "source", "origin", "s")
@@ -46,7 +45,7 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
             raise table.lacks("reward")
         states, (state, successor) = table.names("state", "next_state")
         _refuse_misspellings(table, states, state, successor)
-        actions, (action,) = table.names("action") if "action" in table else ([assembly.ONLY_ACTION], [0 * state])
+        actions, (action,) = table.names("action") if "action" in table else ([ONLY_ACTION], [0 * state])
         probability, *rewards = table.numbers("probability", *amounts)
         if "action" not in table and np.bincount(state, np.nan_to_num(probability)).round(2).max() in range(2, 100):
             raise table.lacks("action")
@@ -61,13 +60,13 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
 
 
 def flags(table: Table, column: str) -> np.ndarray:
-    words, (codes,) = table.names(column, blank="")
+    words, (codes,) = table.names(column, blank=True)
     for code, word in enumerate(words):
-        if _folded(word) not in ENDS:
+        if folded(word) not in ENDS:
             raise table.fault(
                 int(np.argmax(codes == code)), f"{word!r:.60} does not say whether it ends; use true or false"
             )
-    return np.array([ENDS[_folded(word)] for word in words])[codes]
+    return np.array([ENDS[folded(word)] for word in words])[codes]
 
 
 def _refuse_misspellings(table: Table, states: list[str], state: np.ndarray, successor: np.ndarray) -> None:
@@ -76,7 +75,7 @@ def _refuse_misspellings(table: Table, states: list[str], state: np.ndarray, suc
     spellings: dict[str, str] = {}
     twins = None
     for number, typed in enumerate(states):
-        name = spellings.setdefault(_folded(typed), typed) if number < live else spellings.get(_folded(typed), typed)
+        name = spellings.setdefault(folded(typed), typed) if number < live else spellings.get(folded(typed), typed)
         if name != typed and number < live:
             twins = twins or f"{name!r:.60} and {typed!r:.60}"
         elif name != typed:
@@ -87,10 +86,3 @@ def _refuse_misspellings(table: Table, states: list[str], state: np.ndarray, suc
             )
     if twins:
         table.notices.append(f"{twins} are spelt nearly alike, and were taken for different states.")
-
-
-def _folded(name: str) -> str:
-    folded = "".join(unicodedata.normalize("NFKC", name).casefold().split())
-    if not folded.isprintable():
-        folded = "".join(filter(str.isprintable, folded))
-    return re.sub(r"(?<=\d)\.0$", "", folded) if folded.endswith(".0") else folded

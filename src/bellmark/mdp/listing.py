@@ -12,6 +12,8 @@ Transitions = Callable[[Any], Iterable[tuple[Any, Any, Any, Any]] | None]
 MOST_TRANSITIONS = 50_000_000
 # Where successors are counted or sampled, this one stands for an ending.
 ENDS = -1
+# The one action of a chain or a reward process.
+ONLY_ACTION = "go"
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ def _from_file(mdp: MDP, path: Path) -> Array:
             raise BellmarkError(CHANGING)
 
         def places(column: str, find: Any) -> Array:
-            names, (codes,) = table.names(column, blank="" if column == "action" else None)
+            names, (codes,) = table.names(column, blank=column == "action")
             found = np.full(len(names), -1)
             for code, name in enumerate(names):
                 try:

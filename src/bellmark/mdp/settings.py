@@ -1,10 +1,10 @@
 """What `solve` can be asked. Light to import, so that `--help` can show it."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from bellmark.core.settings import Settings
+from bellmark.core.settings import Settings, Share
 
 Method = Literal[
     "policy-iteration",
@@ -21,7 +21,7 @@ Method = Literal[
 
 
 class SolveSettings(Settings):
-    gamma: Annotated[float, Field(ge=0, le=1)] | None = None
+    gamma: Share | None = None
     """The discount; 1 gives the total reward. Give this, a horizon, or both; or ask for the average."""
     horizon: PositiveInt | None = None
     """Count only this many steps."""

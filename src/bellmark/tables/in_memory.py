@@ -40,7 +40,7 @@ class Columns:
     def __contains__(self, column: str) -> bool:
         return column in self._columns
 
-    def names(self, column: str, blank: str | None = None) -> tuple[list[str], list[Array]]:
+    def names(self, column: str, blank: bool = False) -> tuple[list[str], list[Array]]:
         cells = self._columns[column]
         if cells.dtype.kind in "iu" and cells.min() >= 0 and cells.max() < len(cells):  # Spares a sort.
             is_present = np.bincount(cells.astype(np.intp, copy=False)) > 0
@@ -57,7 +57,7 @@ class Columns:
                 distinct = list(map(float, distinct))
         places: dict[str, int] = {}
         merged = np.array([places.setdefault(_text(cell), len(places)) for cell in distinct], np.int32)[codes]
-        if blank is None and "" in places:
+        if not blank and "" in places:
             raise self.fault(int(np.argmax(merged == places[""])), f"the {self._label(column)} is blank")
         return list(places), [merged]
 

@@ -103,10 +103,13 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self._places
 
-    def names(self, *columns: str, blank: str | None = None) -> tuple[list[str], list[np.ndarray]]:
-        """The names in these columns, by first appearance in one after the other; and each column as their indices."""
+    def names(self, *columns: str, blank: bool = False) -> tuple[list[str], list[np.ndarray]]:
+        """The names in these columns, by first appearance in one after the other; and each column as their indices.
+
+        With `blank`, a gap is the name "".
+        """
         for column in columns:
-            if blank is None and (row := self._first(f'"{column}" is null')) is not None:
+            if not blank and (row := self._first(f'"{column}" is null')) is not None:
                 raise self.fault(row, f"the {self._label(column)} is blank")
         firsts = " union all ".join(
             f"select coalesce(\"{column}\", '') as name, rowid + {place * self._count} as seen from cells"

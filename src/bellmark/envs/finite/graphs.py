@@ -9,8 +9,7 @@ import gymnasium as gym
 
 from bellmark.envs.finite import pictures
 from bellmark.envs.finite.world import World, environment
-from bellmark.mdp.assembly import ONLY_ACTION
-from bellmark.mdp.listing import Listing
+from bellmark.mdp.listing import ONLY_ACTION, Listing
 
 # For each state and action, the reward and the chance of each next state.
 Graph = dict[Any, dict[str, tuple[float, dict[Any, float]]]]

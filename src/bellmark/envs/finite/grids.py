@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
+from bellmark.core.settings import Share
 from bellmark.envs.finite.grid import FOUR, Observe, grid_world, moves_with
 from bellmark.envs.finite.maps import read_map
 from bellmark.envs.finite.world import World, environment
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Strength = Annotated[int, Field(ge=-10_000, le=10_000)]
 
 OPEN_FIELD = ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3
