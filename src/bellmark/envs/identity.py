@@ -11,6 +11,7 @@ import gymnasium as gym
 from bellmark.core import tagged
 from bellmark.core.errors import BellmarkError
 from bellmark.core.fingerprints import code_digest, data_digest
+from bellmark.envs.wrappers import layers
 
 DIGEST = "$digest"
 LONGEST_STORED_ARGUMENT = 10_000
@@ -29,12 +30,6 @@ def recall_arguments(described: dict[str, Any], given: Mapping[str, Any]) -> dic
             f"An agent file cannot hold the environment's argument {missing[0]}. Give it again, in env_args."
         )
     return {name: tagged.join(value, {}) for name, value in described.items() if name not in given} | dict(given)
-
-
-def layers(env: Any) -> list[Any]:
-    """The environment's wrappers from the outside in, then the environment."""
-    wrapped = isinstance(env, gym.Wrapper | gym.vector.VectorWrapper)
-    return [env, *(layers(env.env) if wrapped else [])]
 
 
 def describe_layers(env: Any) -> list[dict[str, Any]]:

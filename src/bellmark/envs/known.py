@@ -10,7 +10,7 @@ import numpy as np
 
 from bellmark.core.errors import BellmarkError
 from bellmark.envs.codecs import ObservationCodec
-from bellmark.envs.local_pool import without_standard_wrappers
+from bellmark.envs.wrappers import without_standard_wrappers
 from bellmark.mdp.listing import Listing
 
 if TYPE_CHECKING:

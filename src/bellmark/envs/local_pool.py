@@ -15,9 +15,7 @@ from bellmark.core.seeding import draw_seed, generator
 from bellmark.envs.actions import Actions
 from bellmark.envs.outputs import StepWriter, call_reset, call_step
 from bellmark.envs.pool import EnvFault, Step
-
-# What `gymnasium.make` adds. Their only state is the time limit's count.
-STANDARD_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+from bellmark.envs.wrappers import set_elapsed, without_standard_wrappers
 
 
 class Journal:
@@ -143,21 +141,6 @@ class LocalPool:
         return same_place and total_reward == journal.total_reward
 
 
-def without_standard_wrappers(env: Any) -> Any:
-    while type(env) in STANDARD_WRAPPERS:
-        env = env.env
-    return env
-
-
-def standard_time_limit(env: Any) -> int | None:
-    """The limit that `without_standard_wrappers` takes away."""
-    limits = []
-    while type(env) in STANDARD_WRAPPERS:
-        limits += [env._max_episode_steps] if isinstance(env, gym.wrappers.TimeLimit) else []
-        env = env.env
-    return min(limits, default=None)
-
-
 def saves_own_state(env: Any) -> bool:
     inner = without_standard_wrappers(env)
     return hasattr(inner, "state_dict") and hasattr(inner, "load_state_dict")
@@ -176,8 +159,4 @@ def load_own_state(env: Any, own: State, elapsed: int) -> None:
         without_standard_wrappers(env).load_state_dict(own["state"])
     if own["random"] is not None:
         env.np_random.bit_generator.state = own["random"]
-    while isinstance(env, STANDARD_WRAPPERS):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            # The wrapper offers no public way to set its count.
-            env._elapsed_steps = elapsed  # type: ignore[assignment]
-        env = env.env
+    set_elapsed(env, elapsed)

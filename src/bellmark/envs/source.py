@@ -20,11 +20,11 @@ from bellmark.core import machine, tagged
 from bellmark.core.errors import BellmarkError
 from bellmark.core.recipe import Recipe, close_env, find_recipe
 from bellmark.core.seeding import draw_seed, generator
-from bellmark.envs import atari, identity
+from bellmark.envs import atari, identity, wrappers
 from bellmark.envs.actions import Actions, actions_of
 from bellmark.envs.atari_settings import Pipeline
 from bellmark.envs.known import KnownWorld, known_world
-from bellmark.envs.local_pool import LocalPool, own_state, without_standard_wrappers
+from bellmark.envs.local_pool import LocalPool, own_state
 from bellmark.envs.outputs import call_reset, find_mask
 from bellmark.envs.pool import EnvFault, Pool
 from bellmark.envs.recorded import Episodes
@@ -149,7 +149,7 @@ def open_source(env: Any, arguments: Mapping[str, Any] | None = None) -> EnvSour
     # The first copy is closed by now, in case only one may be open at a time.
     twin = recipe.make()
     try:
-        if identity.layers(twin)[-1] is identity.layers(made)[-1]:
+        if wrappers.layers(twin)[-1] is wrappers.layers(made)[-1]:
             raise BellmarkError(
                 f"{recipe.name} returns the same environment every time, and training needs copies that are apart. "
                 "Make a new one in each call, or give the instance itself, which is then copied."
@@ -188,9 +188,9 @@ def _examine(recipe: Recipe, env: Any) -> EnvSource:
             tagged.split(own_state(env), {})  # Better refused now than at the first checkpoint.
         except BellmarkError as error:
             raise EnvFault(str(error).rstrip(".")).at_step("its first reset") from error.__cause__
-    time_limit = _wrapped_time_limit(env) or getattr(spec, "max_episode_steps", None)
+    time_limit = wrappers.time_limit(env) or getattr(spec, "max_episode_steps", None)
     size = env.num_envs if vector else None
-    inner = identity.layers(env)[-1]
+    inner = wrappers.layers(env)[-1]
     # In anyone else's environment, an attribute of this name may be anything.
     gamma = inner.gamma if type(inner).__module__.startswith("bellmark.envs.finite.") else None
     source = EnvSource(recipe, observation_space, action_space, masked, time_limit, described, game, size, gamma)
@@ -199,16 +199,11 @@ def _examine(recipe: Recipe, env: Any) -> EnvSource:
 
 def _atari_game(env: Any) -> atari.Game | None:
     """The game, if the native emulators can play it just as this environment would."""
-    inner = without_standard_wrappers(env)
-    if type(inner) is not ale_py.AtariEnv or _wrapped_time_limit(env):
+    inner = wrappers.without_standard_wrappers(env)
+    if type(inner) is not ale_py.AtariEnv or wrappers.time_limit(env):
         return None
     options = inner._ezpickle_kwargs  # Every argument that it was made with.
     if options["obs_type"] == "ram" or options["continuous"] or options["mode"] or options["difficulty"]:
         return None
     frames = options["max_num_frames_per_episode"] or atari.FRAMES_IN_HALF_AN_HOUR
     return atari.Game(options["game"], options["repeat_action_probability"], options["full_action_space"], frames)
-
-
-def _wrapped_time_limit(env: Any) -> int | None:
-    limits = [layer._max_episode_steps for layer in identity.layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
-    return min(limits, default=None)

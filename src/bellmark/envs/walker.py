@@ -11,10 +11,11 @@ from bellmark.core.protocols import State
 from bellmark.core.recipe import close_env
 from bellmark.envs.actions import actions_of
 from bellmark.envs.codecs import MASK_KEY, ObservationCodec
-from bellmark.envs.local_pool import Journal, load_own_state, own_state, standard_time_limit, without_standard_wrappers
+from bellmark.envs.local_pool import Journal, load_own_state, own_state
 from bellmark.envs.outputs import call_reset, call_step, checked_mask, find_mask, read_flag, read_reward
 from bellmark.envs.pool import EnvFault
 from bellmark.envs.source import EnvSource
+from bellmark.envs.wrappers import time_limit, without_standard_wrappers
 
 # Seeding takes as long as several steps, so short episodes share a seed.
 STEPS_FOR_EACH_SEED = 1_000
@@ -38,7 +39,7 @@ class Walker:
         self._env, self._masked, self._see = source.recipe.make(), source.masked, see
         # Passing through Gymnasium's standard wrappers costs as much as an update, and all that they do is count.
         self._inner = without_standard_wrappers(self._env)
-        self._limit, self._elapsed = standard_time_limit(self._env) or -1, 0
+        self._limit, self._elapsed = time_limit(self._env, outside=self._inner) or -1, 0
         self._codec, self._actions = (
             ObservationCodec(source.observation_space),
             actions_of(source.action_space, joint=True),
