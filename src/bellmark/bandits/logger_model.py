@@ -46,15 +46,16 @@ class LoggerModel:
         slopes = np.zeros((len(terms), *self._shape))
         for rows in pieces(self._all):
             table = self.features.of(rows)
-            slopes += (terms[:, None, rows] * self._surprises(rows, self.chances(rows, table))) @ table.T
+            slopes += (terms[:, None, rows] * self.surprises(rows, self.chances(rows, table))) @ table.T
         slopes = np.linalg.solve(self._curvature, slopes.reshape(len(terms), -1).T).T.reshape(slopes.shape)
         parts = np.empty_like(terms)
         for rows in pieces(self._all):
             table = self.features.of(rows)
-            parts[:, rows] = (slopes @ table * self._surprises(rows, self.chances(rows, table))).sum(1)
+            parts[:, rows] = (slopes @ table * self.surprises(rows, self.chances(rows, table))).sum(1)
         return parts
 
-    def _surprises(self, rows: Array, chances: Array) -> Array:
+    def surprises(self, rows: Array, chances: Array) -> Array:
+        """(arms, rows): whether each arm was shown, less its chance."""
         return (np.arange(len(chances))[:, None] == self._log.shown[rows]) - chances
 
     def _fit(self, rows: Array) -> None:
@@ -80,7 +81,7 @@ class LoggerModel:
             table = self.features.of(rows)
             chances = self.chances(rows, table)
             likelihood += np.log(chances[self._log.shown[rows], np.arange(len(rows))]).sum()
-            gradient += self._surprises(rows, chances) @ table.T
+            gradient += self.surprises(rows, chances) @ table.T
         return likelihood, gradient
 
     def _information(self) -> Array:

@@ -133,7 +133,7 @@ def check_model(log: Log, model: LoggerModel, target: Target) -> None:
             f"in contexts like this one the logger never picked {log.arms[arm]!r:.60}, as if it were deterministic, "
             f"{CANNOT}. That holds for {beyond.mean():.1%} of the policy's choices",
         )
-    if _neighbours_agree(log, model, model.features):
+    if _neighbours_agree(log, model):
         raise BellmarkError(
             "Rows with nearly the same context show the same arm far more often than the estimated propensities "
             f"explain. The logger may be deterministic, or too intricate to estimate, {CANNOT}. Log the propensities."
@@ -148,7 +148,7 @@ def check_model(log: Log, model: LoggerModel, target: Target) -> None:
 def _misfit(log: Log, model: LoggerModel) -> str | None:
     """A column, or a pair, within whose groups of rows the model's errors lean one way."""
     rows = sample(len(log), min(50_000, 2_000_000 // len(log.arms)))
-    surprises = (np.arange(len(log.arms))[:, None] == log.shown[rows]) - np.hstack([*map(model.chances, pieces(rows))])
+    surprises = model.surprises(rows, np.hstack([*map(model.chances, pieces(rows))]))
     groups = [(levels.heading, levels.codes[rows].astype(np.intp)) for levels in model.features.groups]
     pairs = itertools.combinations(groups[:MOST_PAIRED_COLUMNS], 2)
     groups += [(f"{one} and {other} together", a * (b.max() + 1) + b) for (one, a), (other, b) in pairs]
@@ -173,20 +173,18 @@ def _wish(target: Target, row: int, arm: int, arms: int) -> float:
     return float(target.within((np.arange(arms) == arm)[:, None], np.array([row]))[0])
 
 
-def _neighbours_agree(log: Log, model: LoggerModel, features: Features) -> bool:
+def _neighbours_agree(log: Log, model: LoggerModel) -> bool:
     """If the model is right, what surprises it in one row says nothing about the nearest other row."""
     from scipy.spatial import KDTree
 
-    rows = sample(len(log), NEIGHBOUR_ROWS)
+    rows, features = sample(len(log), NEIGHBOUR_ROWS), model.features
     places = features.places(rows)
     if places.shape[1] > NEIGHBOUR_DIMENSIONS:  # A tree then compares every pair.
         rows = rows[:: 1 + len(rows) // 3_000]
         places = features.places(rows)
-    if len(rows) < 2:
-        return False
     places = places + 1e-6 * np.random.default_rng(0).random(places.shape)  # Or equal contexts share one neighbour.
     nearest = KDTree(places).query(places, 2)[1][:, 1]
-    surprises = (np.arange(len(log.arms))[:, None] == log.shown[rows]) - model.chances(rows)
+    surprises = model.surprises(rows, model.chances(rows))
     products = (surprises * surprises[:, nearest]).sum(0)
     # A pair of mutual neighbours counts twice.
     return products.sum() > max(SURPRISING * np.sqrt(2 * (products**2).sum()), 0.05 * (surprises**2).sum())

@@ -35,8 +35,7 @@ def dice_of(world: KnownWorld, start_anywhere: bool) -> Dice:
     assert listing.start is not None
     starts = world.playable if start_anywhere else np.flatnonzero(listing.start)
     start_chances = np.ones(len(starts)) if start_anywhere else listing.start[starts]
-    keys = listing.state.astype(np.int64) * len(listing.actions) + listing.action
-    keys = np.append(keys, np.full(len(starts), world.legal.size))
+    keys = np.append(listing.pairs(), np.full(len(starts), world.legal.size))
     order = np.argsort(keys, kind="stable")
     keys, chances = keys[order], np.append(listing.probability, start_chances)[order]
     first = np.append(0, np.cumsum(np.bincount(keys)))

@@ -38,10 +38,7 @@ class KnownWorld:
 
     @functools.cached_property
     def legal(self) -> np.ndarray:
-        """(states, actions). A terminal state has none."""
-        legal = np.zeros((len(self.rows), len(self.listing.actions)), bool)
-        legal[self.listing.state, self.listing.action] = True
-        return legal
+        return self.listing.legal()
 
     @functools.cached_property
     def mdp(self) -> "MDP":

@@ -64,7 +64,7 @@ def from_listing(listing: Listing, place: Callable[[Array], str] | None = None, 
         mend = " Write a percentage with its sign, as in 25%." if 1 < value <= 100 else ""
         raise BellmarkError(f"{describe(entry[None])}: the probability {value:g} is not between 0 and 1.{mend}")
     _check_rewards(listing.reward, lambda entry: describe(np.array([entry])))
-    keys = listing.state.astype(np.int64) * len(listing.actions) + listing.action
+    keys = listing.pairs()
     order = np.argsort(keys, kind="stable")
     edges = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
     probability, starts = listing.probability[order], edges[:-1]

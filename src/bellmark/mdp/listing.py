@@ -45,6 +45,16 @@ class Listing:
     start: np.ndarray | None = None
     layout: Layout | None = None
 
+    def pairs(self) -> np.ndarray:
+        """For each transition, its place in a flat table of (states, actions)."""
+        return self.state.astype(np.int64) * len(self.actions) + self.action
+
+    def legal(self) -> np.ndarray:
+        """(states, actions): whether the state has the action. A terminal state has none."""
+        legal = np.zeros((len(self.states), len(self.actions)), bool)
+        legal[self.state, self.action] = True
+        return legal
+
     @classmethod
     def explore(
         cls,

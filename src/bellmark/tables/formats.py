@@ -83,9 +83,8 @@ def decode(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
 
     def standing(reading: Any) -> tuple[bool, bool]:
         names = reading.could_be_from_charset
-        return "utf_8" in names and b"\0" not in content[:8], "cp1252" in names and reading.chaos <= readings[
-            0
-        ].chaos + 0.1
+        is_plausible = reading.chaos <= readings[0].chaos + 0.1
+        return "utf_8" in names and b"\0" not in content[:8], "cp1252" in names and is_plausible
 
     found = encoding or (max(readings, key=standing).encoding if readings else "utf_8")
     try:

@@ -37,9 +37,7 @@ class World:
     @functools.cached_property
     def masks(self) -> np.ndarray:
         """(states, actions): 1 where the state has the action."""
-        masks = np.zeros((len(self.listing.states), len(self.listing.actions)), np.int8)
-        masks[self.listing.state, self.listing.action] = 1
-        return masks
+        return self.listing.legal().astype(np.int8)
 
     @functools.cached_property
     def terminal(self) -> np.ndarray:
@@ -67,7 +65,7 @@ class World:
     def outcomes(self) -> Callable[[int, int], tuple[list[int], list[float], list[float]]]:
         """A pair's successors, their rewards and thresholds. An action that the state lacks becomes its nearest."""
         listing, count = self.listing, len(self.listing.actions)
-        keys = listing.state.astype(np.int64) * count + listing.action
+        keys = listing.pairs()
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
 
