@@ -295,3 +295,22 @@ def test_intervals_cover_the_truth_when_clicks_are_rare():
         )
     assert np.mean(covered, 0) == pytest.approx([0.95] * 3, abs=0.02)
     assert bm.evaluate_log(log | {"reward": np.zeros(10_000)}, "uniform")["dr"].interval[1] > 0
+
+
+@pytest.mark.parametrize(
+    ("label", "summary", "is_logged"),
+    [("Total", np.sum, False), ("Yhteensä", np.sum, False), ("Average:", np.mean, True), ("1 Total", np.max, False)],
+)
+def test_a_summary_row_is_not_an_arm(label, summary, is_logged, tmp_path):
+    log = confounded(0, 200)
+    log = {name: [*column.tolist(), summary(column).item()] for name, column in log.items()}
+    log["arm"] = [*map(str, log["arm"][:-1]), label]
+    log = log if is_logged else without(log, "propensity")
+    for source, place in ((log, "row 200"), (saved(log, tmp_path / "log.csv"), "line 202")):
+        with pytest.raises(bm.BellmarkError, match=f"{place}.*'{label}' looks like a summary"):
+            bm.evaluate_log(source, "arm:0", context="shop")
+
+
+def test_an_arm_may_be_called_total():
+    log = {"arm": ["Total", "Shell"] * 10 + ["Esso"], "reward": [1] + [0] * 19 + [1], "propensity": [0.5] * 21}
+    assert bm.evaluate_log(log, "arm:Total")["snips"].value == pytest.approx(0.1)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bellmark.bandits import summary_rows
 from bellmark.bandits.settings import LARGEST, MOST_ARMS
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
@@ -75,6 +76,12 @@ def read(table: Any, headings: Sequence[str], contexts: Mapping[str, bool | None
     rewards, *propensities = table.numbers("reward", *["propensity"] * ("propensity" in table))
     if max(rewards.max(), -rewards.min()) > LARGEST:
         raise table.fault(int(np.abs(rewards).argmax()), f"the reward is over {LARGEST:g} in size")
+    if (summary := summary_rows.find(arms, shown, rewards)) is not None:
+        raise table.fault(
+            summary,
+            f"the row of {arms[shown[summary]]!r:.60} looks like a summary of other rows, not an arm that was shown. "
+            "Delete it; or if it is an arm, rename it or move it among the others",
+        )
     for chances in propensities:
         if chances.min() < 1 / LARGEST or chances.max() > 1:
             row = int(((chances < 1 / LARGEST) | (chances > 1)).argmax())
