@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import gymnasium as gym
@@ -296,3 +297,8 @@ def test_a_policy_covers_every_phase_of_a_changing_world(policy):
 def test_default_step_sizes_reach_the_values_of_long_episodes(algorithm, env, command):
     metrics = command("train", algorithm, env, "--json").json["metrics"]
     assert metrics["start_value"] == pytest.approx(metrics["true_start_value"], rel=0.03)
+
+
+def test_an_agent_that_has_been_used_may_be_pickled():
+    agent = bm.train("batch-td", bm.Episodes(AB), gamma=1)
+    assert agent.value("A") == pickle.loads(pickle.dumps(agent)).value("A") == pytest.approx(0.75)

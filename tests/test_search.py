@@ -1,4 +1,6 @@
 import functools
+import pickle
+import weakref
 
 import numpy as np
 import own_games
@@ -6,6 +8,7 @@ import pytest
 from test_games import random_positions
 
 import bellmark as bm
+from bellmark.games.machine_code import machine_code
 from bellmark.search.forest import Evaluator
 from bellmark.search.player import SearchPlayer
 from bellmark.search.selection import halving_visits
@@ -194,3 +197,17 @@ def test_planning_in_a_learned_model_and_within_a_horizon():
 def test_the_search_knows_when_a_game_is_drawn_by_length(method):
     game = opened(own_games.Short, 9)
     assert player_for(game, method, 200).analyse(game.start()).proven == 0
+
+
+def test_a_player_outlives_other_games_and_may_be_pickled(monkeypatch):
+    monkeypatch.setattr("bellmark.games.machine_code._compiled", lambda game: 1 / 0)  # Numba is slow to refuse.
+    game = bm.game(own_games.PlainNim)
+    player, code = player_for(game, "uct", 20), weakref.ref(machine_code(game))
+    move = player.choose(game.start())
+    for _ in range(20):
+        machine_code(pickle.loads(pickle.dumps(game)))
+    assert code() is machine_code(game)
+    assert pickle.loads(pickle.dumps(player)).choose(game.start()) == move
+    assert player.choose_many([None]) == [None]
+    with pytest.raises(bm.BellmarkError, match="Give a position"):
+        player.choose("a1")

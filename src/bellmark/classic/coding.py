@@ -87,6 +87,9 @@ class Coding:
         self._strict = [axis for axis in self.axes if axis.values and axis.column not in checked] if has_rows else []
         self._estimate: Callable[..., None] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_estimate": None}  # Machine code belongs to one process.
+
     @property
     def cells(self) -> list[tuple[Axis, int]]:
         """For a table, each number with the range that is cut and its count of cells. For other features, nothing."""

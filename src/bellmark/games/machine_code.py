@@ -4,7 +4,6 @@ Methods in Numba's subset are compiled, with `self` as a namespace of constants.
 """
 
 import ctypes
-import functools
 import inspect
 import re
 import warnings
@@ -12,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
@@ -149,9 +149,12 @@ class MachineCode:
         return call
 
 
-@functools.lru_cache(maxsize=16)
+# Native loops hold only an address, so the code must live as long as its game does.
+_made: WeakKeyDictionary[Game, MachineCode] = WeakKeyDictionary()
+
+
 def machine_code(game: Game) -> MachineCode:
-    return MachineCode(game)
+    return _made.get(game) or _made.setdefault(game, MachineCode(game))
 
 
 def _view(address: int, shape: Any, dtype: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,10 @@ class SearchPlayer:
         self._room = room_for(game, method, settings.simulations)
         self._forest: Forest | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts afresh, since the trees hold addresses in this process."""
+        return vars(self) | {"_forest": None}
+
     @property
     def most_at_once(self) -> int:
         return max(1, MEMORY_FOR_A_MATCH // tree_bytes(self.game, 2 * self._room))
@@ -68,6 +73,8 @@ class SearchPlayer:
     def choose_many(self, positions: Sequence[Position | None]) -> list[int | None]:
         """A game keeps its place in the list, and with it its tree."""
         places = [place for place, position in enumerate(positions) if position is not None]
+        if not places:
+            return [None] * len(positions)
         roots = self._search(positions, np.inf)
         moves = dict(zip(places, roots.moves_at(roots.best()).tolist(), strict=True))
         return [moves.get(place) for place in range(len(positions))]
@@ -77,6 +84,8 @@ class SearchPlayer:
 
     def analyse(self, position: Position, seconds: float | None = None) -> Analysis:
         """Adds the simulations to what it knows of the position, or as many as fit in `seconds`."""
+        if not isinstance(position, Position):
+            raise BellmarkError("Give a position, such as game.start() or one that its play returned.")
         roots = self._search([position], np.inf if seconds is None else time.monotonic() + seconds)
         assert self._forest is not None
         tree, best, edges = Tree(*(array[0] for array in self._forest.arrays)), roots.best(), roots.edges[0]
