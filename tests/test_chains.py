@@ -115,3 +115,8 @@ def test_a_large_chain_that_mixes_fast_is_never_factorised(monkeypatch):
     parts = (rng.dirichlet(np.ones(5), size).ravel(), rng.integers(size, size=5 * size), 5 * np.arange(size + 1))
     chain = bm.MarkovChain(sparse.csr_array(parts, shape=(size, size)))
     assert chain.stationary() == pytest.approx(chain.distribution(200, 0), abs=1e-12)
+
+
+def test_an_episode_may_be_an_iterator():
+    student = bm.MarkovRewardProcess.from_env("bellmark/StudentMRP-v0")
+    assert student.episode_return(iter(["C1", "C2"]), 0.5) == -3

@@ -188,3 +188,8 @@ def test_the_manuals_game_passes(command):
     page = (Path(__file__).parents[1] / "docs/own-game.md").read_text()
     Path("nim.py").write_text(page.split('title="nim.py"')[1].split("```")[0])
     assert command("check", "nim.py:Nim", "--json").json["findings"] == []
+
+
+def test_a_game_that_is_already_made_takes_no_arguments():
+    with pytest.raises(bm.BellmarkError, match="already made"):
+        bm.game(own_games.Nim(), stones=3)

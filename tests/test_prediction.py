@@ -302,3 +302,10 @@ def test_default_step_sizes_reach_the_values_of_long_episodes(algorithm, env, co
 def test_an_agent_that_has_been_used_may_be_pickled():
     agent = bm.train("batch-td", bm.Episodes(AB), gamma=1)
     assert agent.value("A") == pickle.loads(pickle.dumps(agent)).value("A") == pytest.approx(0.75)
+
+
+def test_an_episode_table_names_a_guessed_encoding_and_no_blank_action():
+    Path("log.csv").write_bytes("episode,state,action,reward\n1,Köln,x,1\n1,Zürich,,\n2,Zürich,y,2\n".encode("cp1252"))
+    with pytest.warns(bm.Notice, match="read as cp1252"):
+        mdp = bm.Episodes.read("log.csv").mdp
+    assert (mdp.actions, mdp.actions_in("Zürich")) == (["x", "y"], ["y"])

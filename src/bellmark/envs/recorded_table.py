@@ -1,9 +1,11 @@
 """Recorded episodes from a table with one row for each step."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 
+from bellmark.core.errors import Notice
 from bellmark.envs.recorded import Log, link_steps
 from bellmark.mdp import from_table
 from bellmark.mdp.listing import ONLY_ACTION
@@ -35,6 +37,8 @@ def read_log(path: Path, settings: TableSettings) -> Log:
         actions, (action,) = table.names("action", blank=True) if "action" in table else ([ONLY_ACTION], [0 * state])
         if "" in actions:
             _refuse(table, (action == actions.index("")) & ~np.isnan(reward), "the action is blank")
+            action = action - (action > actions.index(""))  # Rows without a reward are no steps, and have no action.
+            actions.remove("")
         columns = [column[order] for column in (episode, state, action, reward)]
         if (cut := _cut_short(table, is_last) & ~np.isnan(reward)).any():
             # Each gets one more row, without a reward, for the state in which it stopped.
@@ -48,6 +52,8 @@ def read_log(path: Path, settings: TableSettings) -> Log:
             places = np.flatnonzero(cut[order])
             added = (episode[order[places]], successor[order[places]], 0, np.nan)
             columns = [np.insert(column, places + 1, more) for column, more in zip(columns, added, strict=True)]
+    for notice in table.notices:
+        warnings.warn(notice, Notice, stacklevel=3)
     return link_steps((states, actions), *columns)
 
 

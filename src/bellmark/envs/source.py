@@ -203,7 +203,7 @@ def _atari_game(env: Any) -> atari.Game | None:
     if type(inner) is not ale_py.AtariEnv or wrappers.time_limit(env):
         return None
     options = inner._ezpickle_kwargs  # Every argument that it was made with.
-    if options["obs_type"] == "ram" or options["continuous"] or options["mode"] or options["difficulty"]:
+    if options["obs_type"] == "ram" or any(options[name] for name in ("continuous", "mode", "difficulty", "sound_obs")):
         return None
     frames = options["max_num_frames_per_episode"] or atari.FRAMES_IN_HALF_AN_HOUR
     return atari.Game(options["game"], options["repeat_action_probability"], options["full_action_space"], frames)

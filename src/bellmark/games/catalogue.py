@@ -38,6 +38,8 @@ def open_game(game: Any, arguments: Mapping[str, Any] | None = None, trusted: bo
             raise BellmarkError(f"{game} takes no arguments. A gomoku board is named as in gomoku:8x8x5.")
         return _built_in(_full_name(game.lower()))
     code = user_code.resolve(game)
+    if arguments and not callable(code.value):
+        raise BellmarkError(f"{code.name} is already made, so it takes no arguments. Give its class instead.")
     with users_code(f"Making the game {code.name}"):
         definition = code.value(**(arguments or {})) if callable(code.value) else code.value
     if hasattr(definition, "step") and hasattr(definition, "reset"):

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -202,15 +202,17 @@ class MarkovRewardProcess(MarkovChain):
     def rewards(self) -> Array:
         return self.mdp.parts.dynamics.rewards.copy()
 
-    def episode_return(self, episode: Sequence[Any], gamma: float) -> float:
+    def episode_return(self, episode: Iterable[Any], gamma: float) -> float:
         """The discounted rewards of leaving each of these states in turn."""
-        SolveSettings(gamma=gamma)
-        for state, successor in dict.fromkeys(itertools.pairwise(map(self.mdp.index, episode))):
+        if (discount := SolveSettings(gamma=gamma).gamma) is None or not isinstance(episode, Iterable):
+            raise BellmarkError("Give a list of states, and a gamma from 0 to 1.")
+        visited = list(map(self.mdp.index, episode))
+        for state, successor in dict.fromkeys(itertools.pairwise(visited)):
             first, stop = self._endless.first_entry[state : state + 2]
             if successor not in self._endless.successors[first:stop]:
                 raise BellmarkError(f"{self.states[successor]!r:.60} never follows {self.states[state]!r:.60}.")
-        rewards = self.mdp.parts.dynamics.rewards[list(map(self.mdp.index, episode))]
-        return float(rewards @ float(gamma) ** np.arange(len(rewards)))
+        rewards = self.mdp.parts.dynamics.rewards[visited]
+        return float(rewards @ discount ** np.arange(len(rewards)))
 
     def values(self, gamma: float, method: str = "direct", tolerance: float = 1e-6) -> Array:
         """By "direct" solve or "iterative" sweeps. `solve` takes a reward process too, and gives the error bound."""
