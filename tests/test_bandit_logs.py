@@ -314,3 +314,8 @@ def test_a_summary_row_is_not_an_arm(label, summary, is_logged, tmp_path):
 def test_an_arm_may_be_called_total():
     log = {"arm": ["Total", "Shell"] * 10 + ["Esso"], "reward": [1] + [0] * 19 + [1], "propensity": [0.5] * 21}
     assert bm.evaluate_log(log, "arm:Total")["snips"].value == pytest.approx(0.1)
+
+
+def test_a_column_may_be_named_by_a_number():
+    log = {0 if name == "shop" else name: column for name, column in confounded(0, 200).items()}
+    assert bm.evaluate_log(log, "uniform", context=0) == bm.evaluate_log(log, "uniform", context=["0"])

@@ -10,7 +10,7 @@ from bellmark.bandits import log as logs
 from bellmark.bandits.estimates import LogEvaluation, Weights
 from bellmark.bandits.features import Features
 from bellmark.bandits.logger_model import LoggerModel
-from bellmark.bandits.settings import RULES, BanditSettings, check_seed, parse_rule
+from bellmark.bandits.settings import RULES, BanditSettings, check_seed, one_or_several, parse_rule
 from bellmark.core.errors import BellmarkError, Notice, unknown_name
 from bellmark.core.files import user_path
 from bellmark.core.seeding import generator
@@ -54,8 +54,8 @@ def evaluate_log(
     return result
 
 
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(map(str, names))
+def _listed(names: Any) -> list[str]:
+    return list(map(str, one_or_several(names)))
 
 
 def _policy(policy: Any) -> tuple[str, Any]:

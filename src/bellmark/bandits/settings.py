@@ -1,6 +1,7 @@
 """The rules by name, and their settings."""
 
 import math
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Annotated, Any, NamedTuple
 
@@ -130,6 +131,12 @@ def parse_rule(text: Any, **values: Any) -> BanditSettings:
     if not 0 < settings.high - settings.low < math.inf or max(-settings.low, settings.high) > LARGEST:
         raise BellmarkError(f"low must be below high, and both at most {LARGEST:g} in size.")
     return settings
+
+
+def one_or_several(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def check_seed(seed: Any) -> None:

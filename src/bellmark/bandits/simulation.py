@@ -10,7 +10,7 @@ import numpy as np
 from bellmark.bandits.arms import Arms, World, begin, move, pull
 from bellmark.bandits.memory import Array, Memory, forget
 from bellmark.bandits.rules import MEANS, UCB, choose, learn, new_memory
-from bellmark.bandits.settings import LARGEST, BanditSettings, SimulationSettings, parse_rule
+from bellmark.bandits.settings import LARGEST, BanditSettings, SimulationSettings, one_or_several, parse_rule
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
 from bellmark.core.intervals import half_interval
@@ -88,7 +88,7 @@ def simulate_bandits(policies: str | Sequence[str] = (), arms: str = "gaussian",
     """
     asked = SimulationSettings(arms=arms, **settings)
     opened = Arms.parse(asked)
-    names = [policies] if isinstance(policies, str) else policies or USUAL[opened.kind]
+    names = one_or_several(policies) or USUAL[opened.kind]
     rules = {name: _suited(parse_rule(name), opened, asked.steps) for name in names}
     steps = np.unique(np.linspace(0, asked.steps, POINTS + 1).round().astype(np.int64))[1:]
     machine.require_memory(24 * asked.runs * len(steps), f"{asked.runs:,} runs' curves", "Make fewer runs.")

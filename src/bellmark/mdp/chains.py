@@ -17,7 +17,7 @@ from bellmark.core.kernels import kernel
 from bellmark.mdp import from_table, graphs, policies
 from bellmark.mdp.average_reward import Classes
 from bellmark.mdp.dynamics import Array, Dynamics
-from bellmark.mdp.from_arrays import Names, numbers
+from bellmark.mdp.from_arrays import Names, number, numbers
 from bellmark.mdp.listing import ONLY_ACTION
 from bellmark.mdp.model import MDP
 from bellmark.mdp.passage import Passage
@@ -186,7 +186,7 @@ class MarkovChain:
         else:
             chances = np.zeros(len(self.states))
             for state, chance in start.items() if isinstance(start, Mapping) else [(start, 1)]:
-                chances[self.mdp.index(state)] = numbers(chance, "start")
+                chances[self.mdp.index(state)] = number(chance, "The chances of a start")
         if chances.shape != (len(self.states),) or not (chances.min() >= 0 and abs(chances.sum() - 1) < 1e-6):
             raise BellmarkError(f"start must give {len(self.states):,} chances that sum to 1.")
         return chances / chances.sum()

@@ -1,13 +1,13 @@
 """Models from NumPy and SciPy arrays. They are copied, so a later change to the arrays changes no model."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from bellmark.core.errors import BellmarkError, unknown_name
+from bellmark.core.errors import BellmarkError, unknown_name, users_code
 from bellmark.core.kernels import kernel
 from bellmark.mdp import assembly
 from bellmark.mdp.assembly import Parts, Rows
@@ -30,7 +30,7 @@ def from_pairs(
             )
     if state.max(initial=0) >= matrix.shape[1]:
         raise BellmarkError(f"states holds {state.max()}, but transitions has only {matrix.shape[1]:,} columns.")
-    count = max(int(action.max(initial=0)) + 1, 0 if action_names is None else len(action_names))
+    count = max(int(action.max(initial=0)) + 1, len(action_names) if isinstance(action_names, Sized) else 0)
     named = _names(state_names, matrix.shape[1], "states"), _names(action_names, count, "actions")
     return assembly.from_rows(_offered(Rows(*named, state, action, matrix, rewards), minimize), minimize=minimize)
 
@@ -38,7 +38,7 @@ def from_pairs(
 def from_arrays(
     transitions: Any, rewards: Any, order: str | None, state_names: Names, action_names: Names, minimize: bool
 ) -> Parts:
-    if order is not None and order not in ORDERS:
+    if order is not None and order not in list(ORDERS):
         raise unknown_name("order", str(order), ORDERS)
     if isinstance(transitions, list | tuple) and transitions and all(map(sparse.issparse, transitions)):
         if len({part.shape for part in transitions}) > 1:
@@ -75,8 +75,15 @@ def numbers(value: Any, name: str) -> Array:
         raise BellmarkError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def number(value: Any, name: str) -> float:
+    if (array := numbers(value, name)).size != 1:
+        raise BellmarkError(f"{name} must each be one number, not {value!r:.60}.")
+    return array.item()
+
+
 def _indices(value: Any, name: str) -> Array:
-    array = np.asarray(value)
+    with users_code(f"Reading {name} as a list of indices"):
+        array = np.asarray(value)
     if array.size and (array.dtype.kind not in "iu" or not 0 <= array.min() <= array.max() <= assembly.MOST_ENTRIES):
         raise BellmarkError(f"{name} must hold integer indices from 0. Give their names in {name[:-1]}_names.")
     return array.astype(np.int32, copy=False)
@@ -85,7 +92,9 @@ def _indices(value: Any, name: str) -> Array:
 def _names(names: Names, count: int, kind: str) -> Sequence[Any]:
     if names is None:
         return range(count)
-    listed = names.tolist() if isinstance(names, np.ndarray) else list(names)
+    with users_code(f"Reading the names of the {kind}, each a text, a number or a tuple,"):
+        listed = names.tolist() if isinstance(names, np.ndarray) else list(names)
+        hash(tuple(listed))
     if len(listed) != count or len(set(map(str, listed))) != count:
         raise BellmarkError(f"The model has {count:,} {kind}, so it needs that many different names for them.")
     return listed

@@ -185,7 +185,10 @@ def _numbered(names: Sequence[Any]) -> dict[Any, int]:
 
 
 def _find(name: Any, numbers: dict[Any, int], kind: str) -> int:
-    number = numbers.get(name) if isinstance(name, Hashable) else None
+    try:
+        number = numbers.get(name)
+    except TypeError:  # It cannot be a key, though its text may be one.
+        number = None
     if number is None and (number := numbers.get(str(name))) is None:
         # Looking for a near name takes too long among very many.
         texts = [key for key in numbers if isinstance(key, str)]

@@ -13,7 +13,7 @@ from bellmark.core.files import user_path
 from bellmark.mdp import from_table
 from bellmark.mdp.assembly import ROUNDED_SUM
 from bellmark.mdp.dynamics import Array, Dynamics
-from bellmark.mdp.from_arrays import numbers
+from bellmark.mdp.from_arrays import number, numbers
 from bellmark.mdp.model import MDP
 from bellmark.mdp.problem import Rounding, largest, mean_rewards
 from bellmark.tables.reader import open_table
@@ -74,7 +74,7 @@ def _from_dict(mdp: MDP, policy: Mapping[Any, Any]) -> Array:
     for state, choice in policy.items():
         if not terminal[mdp.index(state)]:
             for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-                if chance := numbers(chance, "A policy's chances").item():
+                if chance := number(chance, "A policy's chances"):
                     weights[mdp.pair(state, action)] += chance
     return weights
 
@@ -84,8 +84,9 @@ def _from_array(mdp: MDP, policy: Any) -> Array:
         policy = policy.toarray()
     elif isinstance(policy, Collection) and not isinstance(policy, np.ndarray):
         policy = list(policy)
+    misfit = BellmarkError(f"A policy for these {len(mdp.states):,} states is {FORMS}.")
     if not (isinstance(policy, list) or np.ndim(policy)) or len(policy) != len(mdp.states):
-        raise BellmarkError(f"A policy for these {len(mdp.states):,} states is {FORMS}.")
+        raise misfit
     if isinstance(policy[0], list | np.ndarray):
         table = numbers(policy, "A policy's chances")
         if table.shape != (len(mdp.states), len(mdp.actions)):
@@ -95,7 +96,10 @@ def _from_array(mdp: MDP, policy: Any) -> Array:
     live = np.flatnonzero(~mdp.is_terminal)
     names = policy.tolist() if isinstance(policy, np.ndarray) else policy
     taken = [names[index] for index in live.tolist()]
-    places = {name: mdp.action_index(name) for name in dict.fromkeys(taken)}
+    try:
+        places = {name: mdp.action_index(name) for name in dict.fromkeys(taken)}
+    except TypeError:
+        raise misfit from None
     return _placed(mdp, live, np.array([places[name] for name in taken]), np.ones(len(live)))
 
 
