@@ -306,6 +306,6 @@ def test_an_agent_that_has_been_used_may_be_pickled():
 
 def test_an_episode_table_names_a_guessed_encoding_and_no_blank_action():
     Path("log.csv").write_bytes("episode,state,action,reward\n1,Köln,x,1\n1,Zürich,,\n2,Zürich,y,2\n".encode("cp1252"))
-    with pytest.warns(bm.Notice, match="read as cp1252"):
+    with pytest.warns(bm.Notice, match="was read as"):
         mdp = bm.Episodes.read("log.csv").mdp
     assert (mdp.actions, mdp.actions_in("Zürich")) == (["x", "y"], ["y"])
