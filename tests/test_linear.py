@@ -140,3 +140,12 @@ def test_bins_make_a_table_of_a_continuous_space():
     )
     assert agent.weights.shape == (36, 2)
     assert bm.evaluate(agent, episodes=10).mean > 80
+
+
+def test_sarsa_on_one_hot_features_finds_a_goal_behind_penalties():
+    agent, best = (
+        bm.train("linear-sarsa", "bellmark/LargeGrid-v0", steps=300_000),
+        bm.solve("bellmark/LargeGrid-v0", 0.9),
+    )
+    earned = bm.solve(best.mdp, 0.9, policy=agent.weights.argmax(axis=1)).start_value
+    assert earned > 0.6 * best.start_value

@@ -1,5 +1,6 @@
 """Settling every automatic choice of a new classic run."""
 
+import math
 import pkgutil
 from typing import Any
 
@@ -30,6 +31,7 @@ def plan(typed: Classic, preset: str | None, budget: Budget, setup: Setup) -> Pl
     _refuse_misfits(typed, setup)
     presets = presets_of(type(typed))
     suited = {"baird": source.identity["id"] == BAIRD, "aliased": source.known is not None and source.known.is_aliased}
+    suited["one-hot"] = "one-hot" in presets and _is_like_a_table(typed, setup)
     preset = preset or next((name for name in presets if suited.get(name)), "default")
     if preset not in presets:
         raise unknown_name("preset", preset, presets)
@@ -44,7 +46,7 @@ def plan(typed: Classic, preset: str | None, budget: Budget, setup: Setup) -> Pl
         values |= {"correction_ratio": 1.0} | (
             {"step_size": min(first, 0.1)} if (first := typed.options.step_size) else {}
         )
-    values |= _implied(typed)
+    values |= _implied(typed, values.get("exploration", typed.options.exploration))
     settings = typed.updated(**{name: values[name] for name in (values.keys() & offered) - typed.model_fields_set})
     values = _layout(settings, setup) | _for_this_world(settings, source)
     settings = settings.updated(**{name: values[name] for name in values.keys() & offered})
@@ -73,8 +75,21 @@ def _refuse_misfits(typed: Classic, setup: Setup) -> None:
         )
 
 
-def _implied(typed: Classic) -> dict[str, Any]:
-    """A number that is given alone stays as it is."""
+def _is_like_a_table(typed: Classic, setup: Setup) -> bool:
+    """Whether each discrete observation will have a feature of its own."""
+    theirs = setup.start_from.description["settings"].get("features") if setup.start_from else None
+    kinds = {str(kind) for kind in (typed.options.features, theirs) if kind is not None}
+    if "features" in setup.given or kinds - {"one-hot"}:
+        return False
+    return (
+        0
+        < math.prod(axis.values for axis in axes_of(ObservationCodec(setup.source.observation_space)))
+        <= ONE_HOT_UP_TO
+    )
+
+
+def _implied(typed: Classic, exploration: str) -> dict[str, Any]:
+    """A number that is given alone stays as it is. `exploration` is the rule unless such a number implies another."""
     given = typed.model_fields_set
     values = implied_rule(typed) if isinstance(typed, Controlling) else {}
     if given & {"step_size", "final_step_size"}:
@@ -89,7 +104,7 @@ def _implied(typed: Classic) -> dict[str, Any]:
         values["relative_temperature"] = False
     if "exploration" not in values and (typed.options.exploring_starts or "decay" in given):
         values["exploration"] = "greedy" if typed.options.exploring_starts else "epsilon-greedy"
-    values["decay"] = "exponential" if values.get("exploration", typed.options.exploration) == "softmax" else "linear"
+    values["decay"] = "exponential" if values.get("exploration", exploration) == "softmax" else "linear"
     return values
 
 

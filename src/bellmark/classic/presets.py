@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bellmark.classic.algorithms import ON_POLICY, LinearSarsa
 from bellmark.classic.settings import Ascending, Classic, OffPolicy, OnFeatures
 
 BAIRD = "bellmark/Baird-v0"
@@ -19,10 +20,17 @@ BAIRD_PRESET = {
 
 # Where states look alike, a critic that bootstraps mixes up their futures, and leads the policy astray.
 ALIASED_PRESET = {"trace_decay": 1.0, "step_size": 0.003, "final_step_size": 3e-4, "policy_step_size": 0.003}
+# One-hot features are a table, so Sarsa explores as it does there.
+ONE_HOT_PRESET = {name: ON_POLICY[name] for name in ("exploration", "temperature", "final_temperature")} | {
+    "trace_decay": 0.5,
+    "step_size": 0.2,
+}
 
 
 def presets_of(settings_class: type[Classic]) -> dict[str, dict[str, Any]]:
     if issubclass(settings_class, Ascending):
         return {"default": {}} | ({"aliased": ALIASED_PRESET} if "trace_decay" in settings_class.model_fields else {})
+    if issubclass(settings_class, LinearSarsa):
+        return {"default": {}, "one-hot": ONE_HOT_PRESET}
     fits = issubclass(settings_class, OnFeatures) and issubclass(settings_class, OffPolicy)
     return {"default": {}} | ({"baird": BAIRD_PRESET | {"final_step_size": None}} if fits else {})
