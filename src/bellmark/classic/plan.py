@@ -37,7 +37,7 @@ def plan(typed: Classic, preset: str | None, budget: Budget, setup: Setup) -> Pl
         raise unknown_name("preset", preset, presets)
     if preset == "baird" and source.identity["id"] != BAIRD:
         raise BellmarkError(f"The preset baird is for {BAIRD}.")
-    values = presets[preset] | ({} if source.gamma is None else {"gamma": source.gamma})
+    values: dict[str, Any] = presets[preset] | ({} if source.gamma is None else {"gamma": source.gamma})
     if setup.start_from is not None:
         theirs = setup.start_from.description["settings"]
         values |= {name: theirs[name] for name in LAYOUT if name in theirs}
