@@ -1,19 +1,20 @@
 """A bandit's log, from a file as people save it or from columns in memory."""
 
 import os
-import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellmark.bandits.settings import LARGEST
+from bellmark.bandits import summary_rows
+from bellmark.bandits.settings import LARGEST, MOST_ARMS
 from bellmark.core.errors import BellmarkError
 from bellmark.core.files import user_path
 from bellmark.tables.in_memory import Columns
 from bellmark.tables.reader import open_table
 from bellmark.tables.settings import TableSettings
+from bellmark.tables.spellings import folded
 from bellmark.tables.writer import undefused
 
 Array = np.ndarray
@@ -26,7 +27,6 @@ SYNONYMS = {
 REQUIRED = ("arm", "reward")
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 GAPS = dict.fromkeys(("na", "n/a", "#n/a", "nan", "null", "none", "-", "?"))
-MOST_ARMS = 100_000
 
 
 class Categories(NamedTuple):
@@ -76,6 +76,12 @@ def read(table: Any, headings: Sequence[str], contexts: Mapping[str, bool | None
     rewards, *propensities = table.numbers("reward", *["propensity"] * ("propensity" in table))
     if max(rewards.max(), -rewards.min()) > LARGEST:
         raise table.fault(int(np.abs(rewards).argmax()), f"the reward is over {LARGEST:g} in size")
+    if (summary := summary_rows.find(arms, shown, rewards)) is not None:
+        raise table.fault(
+            summary,
+            f"the row of {arms[shown[summary]]!r:.60} looks like a summary of other rows, not an arm that was shown. "
+            "Delete it; or if it is an arm, rename it or move it among the others",
+        )
     for chances in propensities:
         if chances.min() < 1 / LARGEST or chances.max() > 1:
             row = int(((chances < 1 / LARGEST) | (chances > 1)).argmax())
@@ -86,17 +92,13 @@ def read(table: Any, headings: Sequence[str], contexts: Mapping[str, bool | None
     log.notices += table.notices
     spellings: dict[str, str] = {}
     for arm in arms:
-        if (twin := spellings.setdefault(_loosely(arm), arm)) != arm:
+        if (twin := spellings.setdefault(folded(arm).rstrip(".,;:!"), arm)) != arm:
             log.notices.append(f"{twin!r:.60} and {arm!r:.60} are spelt nearly alike, and were taken for two arms.")
             break
     return log
 
 
-def _loosely(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".0").rstrip(".,;:!")
-
-
-def _categories(table: Any, column: str, blank: str | None = None) -> Categories:
+def _categories(table: Any, column: str, blank: bool = False) -> Categories:
     names, (codes,) = table.names(column, blank=blank)
     places: dict[str, int] = {}
     merged = [places.setdefault(undefused(name), len(places)) for name in names]
@@ -105,7 +107,7 @@ def _categories(table: Any, column: str, blank: str | None = None) -> Categories
 
 def _context(table: Any, column: str, is_category: bool | None) -> Array | Categories:
     if is_category or (is_category is None and not table.is_mostly_numbers(column, GAPS)):
-        return _categories(table, column, blank="")
+        return _categories(table, column, blank=True)
     table.respell(column, GAPS | TRUTHS)
     try:
         (values,) = table.numbers(column, blank=True)

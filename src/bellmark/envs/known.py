@@ -10,7 +10,7 @@ import numpy as np
 
 from bellmark.core.errors import BellmarkError
 from bellmark.envs.codecs import ObservationCodec
-from bellmark.envs.local_pool import without_standard_wrappers
+from bellmark.envs.wrappers import without_standard_wrappers
 from bellmark.mdp.listing import Listing
 
 if TYPE_CHECKING:
@@ -38,10 +38,7 @@ class KnownWorld:
 
     @functools.cached_property
     def legal(self) -> np.ndarray:
-        """(states, actions). A terminal state has none."""
-        legal = np.zeros((len(self.rows), len(self.listing.actions)), bool)
-        legal[self.listing.state, self.listing.action] = True
-        return legal
+        return self.listing.legal()
 
     @functools.cached_property
     def mdp(self) -> "MDP":

@@ -12,6 +12,8 @@ Transitions = Callable[[Any], Iterable[tuple[Any, Any, Any, Any]] | None]
 MOST_TRANSITIONS = 50_000_000
 # Where successors are counted or sampled, this one stands for an ending.
 ENDS = -1
+# The one action of a chain or a reward process.
+ONLY_ACTION = "go"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,16 @@ class Listing:
     # The chance of beginning in each state.
     start: np.ndarray | None = None
     layout: Layout | None = None
+
+    def pairs(self) -> np.ndarray:
+        """For each transition, its place in a flat table of (states, actions)."""
+        return self.state.astype(np.int64) * len(self.actions) + self.action
+
+    def legal(self) -> np.ndarray:
+        """(states, actions): whether the state has the action. A terminal state has none."""
+        legal = np.zeros((len(self.states), len(self.actions)), bool)
+        legal[self.state, self.action] = True
+        return legal
 
     @classmethod
     def explore(
