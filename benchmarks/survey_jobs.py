@@ -51,6 +51,7 @@ def write_inputs():
                 sheet.write_row(number, 0, cells)
         for method in ("sarsa", "q-learning"):
             bm.train(method, TABULAR[0], steps=20_000, seeds=3 * size, out=f"{method}-{size}")
+            bm.compare(f"{method}-{size}")  # Runs keep their scores, so only the first interface would pay for them.
         bm.train("dqn", "MountainCar-v0", steps=3_000 * size, hidden=(16 * size,), out=f"dqn-{size}")
 
 
@@ -95,7 +96,7 @@ def watching(studio, size):
 
 
 def searching(studio, size):
-    studio.ask("search", {"game": "othello", "player": "mcts", "simulations": 2_000 * size})
+    studio.ask("play/search", {"game": "othello", "player": "mcts", "simulations": 2_000 * size})
 
 
 OTHERS = {
