@@ -68,5 +68,5 @@ def test_the_p_value_over_environments_counts_every_deal():
         deals = [list(places) for places in itertools.combinations(range(len(both)), len(x))]
         return [np.sign(both[deal, None] - np.delete(both, deal)).mean() for deal in deals]
 
-    edges = abs(np.add.outer(*map(chances, ours, theirs)))
+    edges = abs(np.add.outer(*map(chances, ours, theirs, strict=True)))
     assert statistics.p_value(ours, theirs) == pytest.approx(np.mean(edges >= edges[0, 0] - 1e-9), abs=0.015)

@@ -47,7 +47,7 @@ def open_either(env: Any, arguments: Mapping[str, Any]) -> Any:
     return find_algorithm("alphazero" if is_game(env, arguments) else "dqn").part("source")(env, arguments)
 
 
-def plan(typed: Auto, preset: str | None, budget: "Budget", setup: "Setup") -> "Plan":
+def plan(typed: Auto, preset: str | None, budget: Budget, setup: Setup) -> Plan:
     if preset is not None:
         raise BellmarkError("auto picks the preset itself. To choose one, name an algorithm.")
     picked = pick(setup)
@@ -60,7 +60,7 @@ def plan(typed: Auto, preset: str | None, budget: "Budget", setup: "Setup") -> "
     return replace(planned, why=picked.why)
 
 
-def pick(setup: "Setup") -> Pick:
+def pick(setup: Setup) -> Pick:
     from bellmark.envs.actions import Ranges
     from bellmark.envs.source import EnvSource
 
@@ -80,7 +80,7 @@ def pick(setup: "Setup") -> Pick:
     return _for_choices(source, needs_network=setup.network is not None or setup.device not in ("cpu", "auto"))
 
 
-def _for_ranges(source: "EnvSource") -> Pick:
+def _for_ranges(source: EnvSource) -> Pick:
     from bellmark.deep.settling import kind_of
 
     is_costly, cost = _cost(source)
@@ -89,7 +89,7 @@ def _for_ranges(source: "EnvSource") -> Pick:
     return Pick("sac", f"the actions are continuous and bounded, and {cost}", "slow" if is_costly else None)
 
 
-def _for_choices(source: "EnvSource", needs_network: bool) -> Pick:
+def _for_choices(source: EnvSource, needs_network: bool) -> Pick:
     from bellmark.envs.actions import Parts
     from bellmark.envs.codecs import MASK_KEY, ObservationCodec
 
@@ -109,7 +109,7 @@ def _for_choices(source: "EnvSource", needs_network: bool) -> Pick:
     return Pick("dqn", f"the actions are finite, and {cost}", settings=frugal)
 
 
-def _cost(source: "EnvSource") -> tuple[bool, str]:
+def _cost(source: EnvSource) -> tuple[bool, str]:
     seconds = source.step_cost.seconds
     is_costly = seconds >= COSTLY_STEP_SECONDS
     return is_costly, f"a step is {'costly' if is_costly else 'cheap'} ({1e3 * seconds:.2g} ms)"

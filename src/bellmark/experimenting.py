@@ -55,7 +55,7 @@ def tune(
     fixed: Mapping[str, Any] | None = None,
     progress: bool | None = None,
     **settings: Any,
-) -> "Tuned":
+) -> Tuned:
     """Searches for settings, and saves the best as a preset. Repeating the call continues the study.
 
     Args:

@@ -150,5 +150,5 @@ def find_algorithm(name: str) -> Algorithm:
     return ALGORITHMS[name]
 
 
-def make_agent(record: "AgentRecord", code: "UserCode | None" = None) -> "Agent":
+def make_agent(record: AgentRecord, code: UserCode | None = None) -> Agent:
     return find_algorithm(record.description["algorithm"]).part("agent")(record, code)

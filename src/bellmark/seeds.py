@@ -132,7 +132,7 @@ def _answer(helper: Popen[bytes]) -> Share:
     assert helper.stdout is not None
     try:
         return pickle.load(helper.stdout)
-    except (EOFError, pickle.UnpicklingError):
+    except EOFError, pickle.UnpicklingError:
         if helper.wait() == -signal.SIGTERM:  # It was stopped before it had begun.
             return Share()
         return Share(error=BellmarkError(f"A worker process died with status {helper.wait()}. Repeat the command."))

@@ -64,7 +64,7 @@ class Inference:
     def __init__(self, network: Network, bfloat16: bool) -> None:
         self._dtype = torch.bfloat16 if bfloat16 else torch.float32
         self.network = copy.deepcopy(network).requires_grad_(False).to(self._dtype)
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
         self._device = self.network.stem.weight.device
         self._graphs: dict[int, tuple[execution.Shared, execution.Shared, Callable[[], object]]] = {}
         self.evaluator = Evaluator(self._evaluate, network.stem.in_channels)

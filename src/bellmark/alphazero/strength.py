@@ -21,7 +21,7 @@ PURE_SEARCHES = (100, 1_000)
 PLAYOUT_COST = 0.1
 
 
-def searcher(game: Game, inference: "Inference", seed: int) -> SearchPlayer:
+def searcher(game: Game, inference: Inference, seed: int) -> SearchPlayer:
     return SearchPlayer(game, SearchSettings(simulations=SIMULATIONS, seed=seed), inference.evaluator, "network")
 
 
@@ -37,11 +37,11 @@ def against_pure_search(
 class Strength:
     """`elo` adds up the gains over each earlier self, from 0 for the untrained network."""
 
-    def __init__(self, game: Game, now: "Inference", earlier: "Inference", games: int) -> None:
+    def __init__(self, game: Game, now: Inference, earlier: Inference, games: int) -> None:
         self._game, self._now, self.earlier, self._games = game, now, earlier, games
         self.elo = 0.0
 
-    def measure(self, weights: dict[str, "Tensor"], seed: int) -> tuple[Line, float]:
+    def measure(self, weights: dict[str, Tensor], seed: int) -> tuple[Line, float]:
         """The metrics, and their cost in evaluations."""
         selves: list[Player] = [searcher(self._game, inference, seed) for inference in (self._now, self.earlier)]
         match = round_robin(self._game, selves, self._games, seed)

@@ -52,7 +52,7 @@ class Weights(NamedTuple):
     effective_size: float
 
     @classmethod
-    def of(cls, target_chances: Array, propensities: Array) -> "Weights":
+    def of(cls, target_chances: Array, propensities: Array) -> Weights:
         values = target_chances / propensities
         squares = values @ values
         return cls(values, float(values.sum() ** 2 / squares) if squares else 0.0)

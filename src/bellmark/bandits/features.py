@@ -83,7 +83,7 @@ class Features:
     def _spans(self) -> list[range]:
         sizes = [1, *(len(levels.names) - 1 for levels in self._categories)]
         ends = list(itertools.accumulate(sizes + [1 + len(number[-1]) for number in self._numbers]))
-        return list(map(range, [0, *ends], ends))
+        return list(itertools.starmap(range, itertools.pairwise([0, *ends])))
 
     def _add_category(self, heading: str, column: Categories) -> None:
         counts = np.bincount(column.codes, minlength=len(column.names))

@@ -19,6 +19,7 @@ def cross_fitted(log: Log, features: Features, target: Target, rng: np.random.Ge
     folds = rng.integers(FOLDS, size=len(log), dtype=np.uint8)
     cells, centre = log.shown.astype(np.intp) * FOLDS + folds, log.rewards.mean()
     counts, rewards = np.bincount(cells, minlength=arms * FOLDS), log.rewards - centre
+    grams: Array
     moments: Array
     if size == 1:
         grams, moments = counts.astype(float), np.bincount(cells, rewards, arms * FOLDS)

@@ -295,7 +295,7 @@ def _after_a_fork() -> None:
         bandit._become_apart()
 
 
-_living: "weakref.WeakSet[Bandit]" = weakref.WeakSet()
+_living: weakref.WeakSet[Bandit] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_a_fork)
 

@@ -20,7 +20,7 @@ def is_bandit(record: AgentRecord) -> bool:
 
 
 def record(
-    settings: "BanditSettings", arms: Sequence[object], layout: "Layout | None", memory: "Memory", is_seeded: bool
+    settings: BanditSettings, arms: Sequence[object], layout: Layout | None, memory: Memory, is_seeded: bool
 ) -> AgentRecord:
     description = {"algorithm": ALGORITHM, "settings": settings.in_force(), "arms": list(arms)}
     kept = {"offered": memory.offered, **memory.learned()} | ({"stream": memory.stream} if is_seeded else {})
@@ -36,7 +36,7 @@ def offered(record: AgentRecord, arms: int) -> np.ndarray:
     return mask
 
 
-def restore(record: AgentRecord, memory: "Memory") -> bool:
+def restore(record: AgentRecord, memory: Memory) -> bool:
     """Fills `memory`, and says whether the file holds a seeded stream."""
     is_seeded = "stream" in record.tensors
     for name, part in (memory.learned() | ({"stream": memory.stream} if is_seeded else {})).items():

@@ -120,7 +120,7 @@ class ClassicAgent(Weighted, ValueAgent):
         return dict(zip(self.states, self.weights.max(axis=1, where=legal, initial=-np.inf).tolist(), strict=True))
 
     @functools.cached_property
-    def mdp(self) -> "MDP":
+    def mdp(self) -> MDP:
         """The model that it counted from experience. A state in which it tried nothing is terminal."""
         tensors = self._record.tensors
         if "model.state" not in tensors:

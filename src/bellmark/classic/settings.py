@@ -25,7 +25,7 @@ class Classic(AlgorithmSettings, Checking):
     """Least steps between the evaluations that until needs. Without until there are none."""
 
     @property
-    def options(self) -> "Options":
+    def options(self) -> Options:
         kinds = {"predicts": Predicting, "is_table": OnTable, "has_policy": Ascending}
         facts: dict[str, Any] = {name: isinstance(self, kind) for name, kind in kinds.items()}
         return Options.model_construct(**(self.usual | dict(self) | facts))

@@ -252,19 +252,19 @@ def _value(key: str, word: str) -> Any:
     return None if word.lower() == "none" else word[1:-1] if word[:1] + word[-1:] in ("[]", "()") else word
 
 
-def _compared(runs: list[Path], measure: Measure, *files: Path) -> "Comparison":
+def _compared(runs: list[Path], measure: Measure, *files: Path) -> Comparison:
     from bellmark import experimenting
 
     return experimenting.compare(runs, out=files, progress=False, **measure.typed())
 
 
-def _as_json(found: "Comparison | None") -> dict[str, Any]:
+def _as_json(found: Comparison | None) -> dict[str, Any]:
     from bellmark.reports.comparison_tables import as_json
 
     return as_json(found) if found else {}
 
 
-def _summary(found: "Comparison | None") -> Iterator[str]:
+def _summary(found: Comparison | None) -> Iterator[str]:
     from bellmark.reports import comparison_tables as tables
 
     if found is None:

@@ -54,7 +54,7 @@ def _closing_at_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def describe(standings: "Standings") -> list[str]:
+def describe(standings: Standings) -> list[str]:
     def shown(tally: dict[str, Any]) -> str:
         return f"+{tally['wins']} ={tally['draws']} -{tally['losses']}"
 

@@ -20,7 +20,7 @@ def answer(as_json: bool, data: dict[str, Any], *lines: str | None) -> None:
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
 
 
 def waiting(words: str) -> AbstractContextManager[object]:

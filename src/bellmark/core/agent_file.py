@@ -23,7 +23,7 @@ class AgentRecord:
     description: dict[str, Any]
     tensors: dict[str, np.ndarray]
 
-    def without_run(self) -> "AgentRecord":
+    def without_run(self) -> AgentRecord:
         """A run's newest weights also hold its totals, which are no part of the agent."""
         return AgentRecord({key: value for key, value in self.description.items() if key != "run"}, self.tensors)
 
@@ -37,7 +37,7 @@ class AgentRecord:
         return cls.read(path, weights=False).description
 
     @classmethod
-    def read(cls, path: Path, weights: bool = True) -> "AgentRecord":
+    def read(cls, path: Path, weights: bool = True) -> AgentRecord:
         with reading(path):
             with path.open("rb") as file:
                 signature = file.read(4)

@@ -104,7 +104,7 @@ def _text_of(code: CodeType) -> str:
     if code.co_name != "<lambda>" and linecache.getlines(code.co_filename):
         try:
             return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
-        except (OSError, SyntaxError):
+        except OSError, SyntaxError:
             pass
     constants = [_text_of(c) if isinstance(c, CodeType) else data_digest(c) for c in code.co_consts]
     return repr((code.co_code, code.co_names, constants))

@@ -8,7 +8,7 @@ import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +19,10 @@ INTERPRETED_WORK = 100_000
 COST_OF_A_CALL = 10
 WORK_WORTH_THREADS = 300_000
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _unregistered: list[Callable[..., Any]] = []
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Lets kernels call it. Keep it in their file, since Numba's cache watches no other."""
     _unregistered.append(function)
     return function

@@ -51,7 +51,7 @@ def _container_limit(name: str, otherwise: float) -> float:
     """A container sees all of its host's cores and memory. Its own share is "max", an amount, or a quota and period."""
     try:
         amount, *period = map(int, (CGROUP / name).read_text().split())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return otherwise
     return amount / math.prod(period)
 

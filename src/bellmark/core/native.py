@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -22,11 +22,10 @@ from bellmark.core.fingerprints import digest
 
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _parts: set[Callable[..., Any]] = set()
 
 
-def jitted(function: Function) -> Function:
+def jitted[Function: Callable[..., Any]](function: Function) -> Function:
     """Lets native loops call it. It stays a plain function too."""
     _parts.add(function)
     return register_jitable(forceinline=True, **OPTIONS)(function)

@@ -11,7 +11,7 @@ WORDS = {"true": True, "false": False, "none": None, "null": None}
 def user_dict(given: Any, name: str) -> dict[str, Any]:
     try:
         return {} if given is None else dict(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BellmarkError(f"{name} must be a dict, not {given!r:.80}.") from None
 
 
@@ -34,5 +34,5 @@ def parse_env_args(pairs: list[str] | None) -> dict[str, Any]:
 def literal_or_text(text: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+    except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
         return text

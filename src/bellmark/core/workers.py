@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 
-def start(serve: Callable[[], None]) -> "subprocess.Popen[bytes]":
+def start(serve: Callable[[], None]) -> subprocess.Popen[bytes]:
     # Importing Numba or PyTorch makes objects by the hundred thousand, and no garbage.
     script = f"import gc; gc.set_threshold(50_000); from {serve.__module__} import {serve.__name__} as serve; serve()"
     return subprocess.Popen(

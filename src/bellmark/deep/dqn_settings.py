@@ -30,7 +30,7 @@ class ValueNetwork(Replaying, Deep):
     """How training sees rewards: in units of their size during warm-up, clipped to [-1, 1], as signs, or as is."""
 
     @property
-    def as_dqn(self) -> "DQN":
+    def as_dqn(self) -> DQN:
         raise NotImplementedError
 
 
@@ -58,7 +58,7 @@ class DQN(Frames, Exploration, ValueNetwork):
     """Steps after warm-up over which epsilon falls."""
 
     @property
-    def as_dqn(self) -> "DQN":
+    def as_dqn(self) -> DQN:
         return self
 
     @property

@@ -33,7 +33,7 @@ class UpdateRule:
     bfloat16: bool
 
     @classmethod
-    def of(cls, network: FlatNetwork, settings: DQN) -> "UpdateRule":
+    def of(cls, network: FlatNetwork, settings: DQN) -> UpdateRule:
         loss, bfloat16 = "quantile" if settings.quantiles > 1 else settings.loss, settings.precision == "bfloat16"
         return cls(network, settings.double, settings.advantage_learning, loss, Descent.of(settings), bfloat16)
 

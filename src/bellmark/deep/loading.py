@@ -1,7 +1,7 @@
 """From an agent file's tensors to a network."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +11,10 @@ from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
 from bellmark.core.user_code import UserCode
 
-Network = TypeVar("Network", bound=nn.Module)
 
-
-def load_network(record: AgentRecord, own: UserCode | None, make: Callable[[Any], Network]) -> Network:
+def load_network[Network: nn.Module](
+    record: AgentRecord, own: UserCode | None, make: Callable[[Any], Network]
+) -> Network:
     """`make` gets the user's own class or function, if there is one."""
     name = record.description["network"]
     if name is not None and own is None:

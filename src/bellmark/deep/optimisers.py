@@ -20,7 +20,7 @@ class Moments(NamedTuple):
     steps: Tensor
 
     @classmethod
-    def for_weights(cls, weights: Tensor) -> "Moments":
+    def for_weights(cls, weights: Tensor) -> Moments:
         return cls(torch.zeros_like(weights), torch.zeros_like(weights), weights.new_zeros(()))
 
 
@@ -62,7 +62,7 @@ class Descent:
     max_gradient_norm: float | None
 
     @classmethod
-    def of(cls, settings: Deep) -> "Descent":
+    def of(cls, settings: Deep) -> Descent:
         return cls(settings.optimiser, settings.optimiser_epsilon, settings.max_gradient_norm)
 
     def step(self, loss: Tensor, tracked: Tensor, weights: Tensor, moments: Moments, rate: Tensor) -> None:

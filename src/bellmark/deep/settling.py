@@ -1,7 +1,7 @@
 """The automatic choices that every deep learner makes alike: those that follow the environment and the machine."""
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 from bellmark.core import machine
 from bellmark.core.agent_file import AgentRecord
@@ -22,8 +22,6 @@ MINUTES_WORTH_COMPILING = 2
 # Convolutions gain less, and take longer to build.
 IMAGE_UPDATES_WORTH_COMPILING = 100_000
 IMAGE_MINUTES_WORTH_COMPILING = 30
-
-AnyDeep = TypeVar("AnyDeep", bound=Deep)
 
 
 def refuse_recordings(settings: Deep, source: EnvSource) -> None:
@@ -60,7 +58,7 @@ def inherited(start_from: AgentRecord | None, algorithms: Collection[str], names
     return {name: value for name, value in start_from.description["settings"].items() if name in names}
 
 
-def settled(
+def settled[AnyDeep: Deep](
     settings: AnyDeep, typed: Deep, setup: Setup, horizon: Budget, updates_a_step: float, bfloat16_if_wide: bool = False
 ) -> AnyDeep:
     source, ours = setup.source, setup.network is None

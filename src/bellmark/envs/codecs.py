@@ -72,7 +72,7 @@ class ObservationCodec:
                 for key in field.path:
                     value = value[key]
                 value = np.asarray(value)
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise BellmarkError(f"{field.name} is missing or ragged in {observation!r:.80}") from None
             if value.dtype.kind not in "fiub":
                 raise BellmarkError(f"{field.name} is {value.tolist()!r:.80}, which is not numeric")

@@ -52,7 +52,7 @@ def agreed(one: list[dict[str, Any]], other: list[dict[str, Any]]) -> list[dict[
 def _kept_arguments(layer: Any) -> dict[str, Any]:
     try:
         names = inspect.signature(type(layer)).parameters.keys() - {"render_mode", "env", "env_fns"}
-    except (ValueError, TypeError):  # A class from native code may have no signature.
+    except ValueError, TypeError:  # A class from native code may have no signature.
         return {}
     attributes = {name: key for name in names for key in (f"_{name}", name) if hasattr(layer, key)}
     return describe_arguments({name: getattr(layer, key) for name, key in attributes.items()})

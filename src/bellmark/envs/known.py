@@ -34,14 +34,14 @@ class KnownWorld:
     rows: np.ndarray
     # The first episode to begin after this many steps of the run is in the world `then`.
     changes_at: int = NEVER
-    then: "KnownWorld | None" = None
+    then: KnownWorld | None = None
 
     @functools.cached_property
     def legal(self) -> np.ndarray:
         return self.listing.legal()
 
     @functools.cached_property
-    def mdp(self) -> "MDP":
+    def mdp(self) -> MDP:
         from bellmark.mdp import assembly
         from bellmark.mdp.model import MDP
 
@@ -62,10 +62,10 @@ class KnownWorld:
         return len(np.unique(self.rows[self.playable], axis=0)) < len(self.playable)
 
     @property
-    def phases(self) -> list["KnownWorld"]:
+    def phases(self) -> list[KnownWorld]:
         return [self, *(self.then.phases if self.then else ())]
 
-    def phase(self, steps: int) -> "KnownWorld":
+    def phase(self, steps: int) -> KnownWorld:
         return self.then.phase(steps) if self.then is not None and steps >= self.changes_at else self
 
 

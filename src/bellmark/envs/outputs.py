@@ -49,7 +49,7 @@ def read_reward(reward: Any) -> float:
         return float(reward)
     try:
         number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BellmarkError(f"the reward is {reward!r:.80}, which is not one number") from None
     if not abs(number) <= LARGEST_REWARD:
         raise BellmarkError(f"the reward is {'NaN' if math.isnan(number) else number}")

@@ -31,7 +31,7 @@ class Step:
     masks: np.ndarray
 
     @classmethod
-    def blank(cls, count: int, size: int, dtype: np.dtype, actions: int) -> "Step":
+    def blank(cls, count: int, size: int, dtype: np.dtype, actions: int) -> Step:
         return cls(
             acted=np.zeros(count, bool),
             rewards=np.zeros(count),
@@ -46,7 +46,7 @@ class Step:
         )
 
     @classmethod
-    def join(cls, parts: list["Step"]) -> "Step":
+    def join(cls, parts: list[Step]) -> Step:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @property

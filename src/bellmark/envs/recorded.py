@@ -48,14 +48,14 @@ class Episodes(gym.Env[Any, Any]):
         return int(np.diff(self._firsts, append=len(self.episodes.state)).max())
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], **settings: Any) -> "Episodes":
+    def read(cls, path: str | os.PathLike[str], **settings: Any) -> Episodes:
         """From a table of episode, state and reward. The settings are `columns`, `sheet`, `encoding` and `decimal`."""
         from bellmark.envs.recorded_table import read_log
 
         return cls(read_log(user_path(path), TableSettings(**settings)))
 
     @functools.cached_property
-    def mdp(self) -> "MDP":
+    def mdp(self) -> MDP:
         """The model counted from these episodes."""
         from bellmark.mdp.counted import counted_model
 
@@ -80,7 +80,7 @@ class Episodes(gym.Env[Any, Any]):
     def load_state_dict(self, state: Mapping[str, int]) -> None:
         self._next_episode, self._place = state["next_episode"], state["place"]
 
-    def __deepcopy__(self, memo: Any) -> "Episodes":
+    def __deepcopy__(self, memo: Any) -> Episodes:
         return Episodes(self.episodes)
 
 

@@ -124,7 +124,7 @@ class EnvSource:
                 rows += [step.observations.copy(), step.reached[step.acted]]
         return np.concatenate(rows)
 
-    def limited_to(self, frames: int) -> "EnvSource":
+    def limited_to(self, frames: int) -> EnvSource:
         assert self.game is not None
         return replace(self, game=replace(self.game, frames=min(frames, self.game.frames)))
 

@@ -102,7 +102,7 @@ class Walker:
             if state["own"] is not None:
                 load_own_state(self._env, state["own"], elapsed)
                 self._sight = tuple(state["sight"])
-            elif not (self._replays() and all(map(np.array_equal, self._sight, state["sight"]))):
+            elif not (self._replays() and all(map(np.array_equal, self._sight, state["sight"], strict=True))):
                 del journal.actions[:]
                 return False
         except _LearnersFault as fault:

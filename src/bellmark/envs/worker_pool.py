@@ -79,7 +79,7 @@ class WorkerPool:
             assert worker.stdout is not None
             try:
                 answer = pickle.load(worker.stdout)
-            except (EOFError, pickle.UnpicklingError):
+            except EOFError, pickle.UnpicklingError:
                 raise EnvFault(f"its worker process died with status {worker.wait()}", share.start) from None
             if isinstance(answer, EnvFault):
                 raise EnvFault(answer.cause, share.start + answer.index)

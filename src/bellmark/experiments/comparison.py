@@ -201,7 +201,7 @@ def _span(panel: Panel, scales: Mapping[str, Sequence[float]] | str | None) -> t
     if isinstance(scales, Mapping) and panel.title in scales:
         try:
             worst, best = map(float, scales[panel.title])
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             worst = best = 0.0
         if not (np.isfinite(worst + best) and (best < worst if panel.minimise else best > worst)):
             raise BellmarkError(f"The scale of {panel.title} must be two numbers: a bad score, and then a better one.")

@@ -1,6 +1,6 @@
 """What sweeps, tuning and comparisons take."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -8,7 +8,6 @@ from bellmark.core.settings import Settings
 from bellmark.runs.budget import Budget
 
 MOST_RUNS = 100_000
-Part = TypeVar("Part", bound=Settings)
 
 
 class Measure(Settings):
@@ -50,7 +49,7 @@ class Experiment(Resources, Measure, Budget):
     discard_checkpoint: bool = False
     """Drop each run's checkpoint when it finishes. It then cannot be extended."""
 
-    def part(self, kind: type[Part], **more: Any) -> Part:
+    def part[Part: Settings](self, kind: type[Part], **more: Any) -> Part:
         return kind(**{name: getattr(self, name) for name in self.model_fields_set & kind.model_fields.keys()} | more)
 
 

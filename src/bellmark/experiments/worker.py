@@ -37,7 +37,7 @@ class Worker:
         assert process.stdout is not None
         try:
             return pickle.load(process.stdout)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             status = process.wait()
             self.close()
             return Result() if self._is_dismissed else Result(error=f"Its process {_ending(status)}.")

@@ -51,11 +51,11 @@ class Game:
         """On any board, tic-tac-toe's included."""
         return (self.spec or "").startswith(("gomoku", "tictactoe"))
 
-    def shares_networks_with(self, other: "Game") -> bool:
+    def shares_networks_with(self, other: Game) -> bool:
         """A network for gomoku fits any board and run. Any other fits only its own game."""
         return self.name == other.name or (self.is_gomoku and other.is_gomoku)
 
-    def start(self) -> "Position":
+    def start(self) -> Position:
         return Position(self, self.first_state.copy())
 
     def move_name(self, move: int) -> str:
@@ -66,7 +66,7 @@ class Game:
         return self._numbers.get(_folded(name))
 
     @contextmanager
-    def blamed(self, method: str, where: "Position | None" = None) -> Iterator[None]:
+    def blamed(self, method: str, where: Position | None = None) -> Iterator[None]:
         try:
             yield
         except BellmarkError:
@@ -141,7 +141,7 @@ class Position:
             raise self.fault("no move is legal, though result says that the game goes on. Add a pass, or end it")
         return np.flatnonzero(mask).tolist()
 
-    def play(self, *moves: int | str) -> "Position":
+    def play(self, *moves: int | str) -> Position:
         """Each move is its number, or its name as text."""
         position = self
         for move in moves:

@@ -29,7 +29,7 @@ class Rules(NamedTuple):
     failed_in: Array
 
     @classmethod
-    def of(cls, game: Game) -> "Rules":
+    def of(cls, game: Game) -> Rules:
         room = np.zeros(game.moves, bool), np.zeros((game.planes, game.cells), np.float32), as_bytes(game.first_state)
         images = game.cell_images, game.move_images
         return cls(machine_code(game).address, *images, *room, np.zeros(1, bool), as_bytes(game.first_state))

@@ -121,7 +121,7 @@ class OutsideEngine:
             if os.path.isfile(self._words[0]):  # noqa: PTH113
                 self._words[0] = os.path.abspath(self._words[0])  # noqa: PTH100
             self._processes: list[Process | None] = [self._start(), *[None] * (machine.cores() - 1)]
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise BellmarkError(
                 f"{self.name!r:.100} must be pbrain: and then a command, with its quotes closed."
             ) from None

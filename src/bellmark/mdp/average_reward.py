@@ -25,7 +25,7 @@ class Classes:
     labels: Array
 
     @classmethod
-    def of(cls, process: Dynamics) -> "Classes":
+    def of(cls, process: Dynamics) -> Classes:
         return cls(process.matrix, graphs.end_components(process, np.ones(process.size, bool)).labels)
 
     @property

@@ -27,7 +27,7 @@ class Dynamics(NamedTuple):
     rewards: Array
 
     @classmethod
-    def of(cls, owners: Array, matrix: Any, rewards: Array) -> "Dynamics":
+    def of(cls, owners: Array, matrix: Any, rewards: Array) -> Dynamics:
         """From a CSR matrix with one row for each pair, sorted by owner. States that own none become terminal."""
         counts = np.bincount(owners, minlength=matrix.shape[1])
         first_entry = unsigned(matrix.indptr)
@@ -64,7 +64,7 @@ class Dynamics(NamedTuple):
         """The mean of `values` over each pair's successors."""
         return self.paying(np.zeros(len(self.rewards))).action_values(values, 1.0)
 
-    def paying(self, rewards: Array) -> "Dynamics":
+    def paying(self, rewards: Array) -> Dynamics:
         return self._replace(rewards=rewards)
 
     def choose(self, scores: Array, margin: float = 0.0) -> Array:
@@ -73,7 +73,7 @@ class Dynamics(NamedTuple):
         _choose.over(self.size, self.first_pair, scores, margin, policy)
         return policy
 
-    def following(self, policy: Array) -> "Dynamics":
+    def following(self, policy: Array) -> Dynamics:
         """The reward process of a policy: one pair for each state."""
         first_entry = offsets(self.first_entry[1:][policy] - self.first_entry[policy])
         successors, probabilities = np.empty(first_entry[-1], INDEX), np.empty(first_entry[-1])
@@ -83,11 +83,11 @@ class Dynamics(NamedTuple):
         _copy_rows.over(len(policy), self, policy, process)
         return process
 
-    def keeping(self, kept: Array) -> "Dynamics":
+    def keeping(self, kept: Array) -> Dynamics:
         """The model with only the pairs in a mask."""
         return Dynamics.of(self.owners[kept], self.matrix[np.flatnonzero(kept)], self.rewards[kept])
 
-    def without_endings(self) -> "Dynamics":
+    def without_endings(self) -> Dynamics:
         """The model in which a terminal state leads to itself for ever."""
         ending = self.lengths == 0
         gaps = self.first_entry[:-1][ending].astype(np.intp)

@@ -161,7 +161,7 @@ def _compressed(table: Array, rows: Array) -> sparse.csr_array:
     """These rows of a dense table as CSR, on all cores and with no temporary arrays."""
     counts = np.empty(len(rows), np.int64)
     _count.over(len(rows), table, rows, counts)
-    assembly.check_entries(counts.sum())
+    assembly.check_entries(int(counts.sum()))
     first = offsets(counts)
     columns, values = np.empty(first[-1], INDEX), np.empty(first[-1])
     _fill.over(len(rows), table, rows, first, columns, values)

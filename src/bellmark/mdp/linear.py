@@ -111,7 +111,7 @@ def _factorised(system: Any, right: Array) -> Array:
         from scipy.sparse.linalg import splu
 
         factors = splu(system.tocsc())
-    except (np.linalg.LinAlgError, RuntimeError):
+    except np.linalg.LinAlgError, RuntimeError:
         raise Singular from None
     solution = factors.solve(right)
     return solution + factors.solve(right - system @ solution)

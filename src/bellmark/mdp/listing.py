@@ -62,7 +62,7 @@ class Listing:
         states: Iterable[Hashable] = (),
         start: Mapping[Any, float] | None = None,
         actions: Iterable[Hashable] = (),
-    ) -> "Listing":
+    ) -> Listing:
         """Calls `transitions(state)` for (action, next_state, probability, reward), on every state that it leads to."""
         known = list(dict.fromkeys([*states, *(start or ())]))
         numbers = {state: number for number, state in enumerate(known)}

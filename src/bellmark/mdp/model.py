@@ -41,12 +41,12 @@ class MDP(Displayed):
             warnings.warn(notice, Notice, stacklevel=3)
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], *, minimize: bool = False, **settings: Any) -> "MDP":
+    def read(cls, path: str | os.PathLike[str], *, minimize: bool = False, **settings: Any) -> MDP:
         """From a transition table. The settings are `columns`, `sheet`, `encoding` and `decimal`."""
         return cls(from_table.read(user_path(path), TableSettings(**settings), minimize))
 
     @classmethod
-    def from_env(cls, env: Any, *, env_args: Mapping[str, Any] | None = None, minimize: bool = False) -> "MDP":
+    def from_env(cls, env: Any, *, env_args: Mapping[str, Any] | None = None, minimize: bool = False) -> MDP:
         """From one of bellmark's finite worlds, or an environment with `P`: an id, "file.py:Name" or an instance."""
         return cls(from_gymnasium.read(env, env_args, minimize))
 
@@ -61,7 +61,7 @@ class MDP(Displayed):
         state_names: Names = None,
         action_names: Names = None,
         minimize: bool = False,
-    ) -> "MDP":
+    ) -> MDP:
         """Row i of the matrix `transitions` and of `rewards` is the pair of indices (`states[i]`, `actions[i]`)."""
         return cls(from_arrays.from_pairs(states, actions, transitions, rewards, state_names, action_names, minimize))
 
@@ -75,7 +75,7 @@ class MDP(Displayed):
         state_names: Names = None,
         action_names: Names = None,
         minimize: bool = False,
-    ) -> "MDP":
+    ) -> MDP:
         """From `transitions[action, state, next]` (order "ass") or `transitions[state, action, next]` ("sas").
 
         `rewards` is (states, actions), (states,), or shaped like `transitions`.
@@ -85,7 +85,7 @@ class MDP(Displayed):
     @classmethod
     def from_function(
         cls, transitions: Transitions, states: Iterable[Hashable] = (), *, start: Any = None, minimize: bool = False
-    ) -> "MDP":
+    ) -> MDP:
         """`transitions(state)` lists (action, next_state, probability, reward), and nothing for a terminal state.
 
         The model holds `states`, `start`, and all that they lead to.
@@ -154,7 +154,7 @@ class MDP(Displayed):
             + (f"It has {some_names(offered, len(offered))}." if offered else "It is terminal.")
         )
 
-    def under(self, policy: Any = "uniform") -> "MarkovRewardProcess":
+    def under(self, policy: Any = "uniform") -> MarkovRewardProcess:
         """The reward process of following a policy, given in any way that `solve` takes."""
         from bellmark.mdp.chains import MarkovRewardProcess
 

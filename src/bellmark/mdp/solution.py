@@ -43,7 +43,7 @@ class Solution(Displayed):
         later: Array | None = None,
         schedule: Array | None = None,
         evaluated: bool = False,
-        recorded: Callable[[int], "Solution"] | None = None,
+        recorded: Callable[[int], Solution] | None = None,
     ) -> None:
         """`later` is what next states are worth, if not the values; `schedule` the solver's own pairs for each step.
 
@@ -133,7 +133,7 @@ class Solution(Displayed):
         values = self._sign * self._q[self.mdp.pairs_of(self.mdp.index(state))] + 0.0
         return dict(zip(self.mdp.actions_in(state), values.tolist(), strict=False))
 
-    def after(self, sweeps: int) -> "Solution":
+    def after(self, sweeps: int) -> Solution:
         """The values after so many sweeps, with the policy that is greedy on them. Unless recorded, they are redone."""
         if not isinstance(sweeps, int | np.integer) or sweeps < 0:
             raise BellmarkError(f"Sweeps are counted from 0, so there is none after {sweeps!r:.60}.")

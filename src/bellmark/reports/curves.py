@@ -40,7 +40,7 @@ class Curves:
     colour: Any = None
 
     @classmethod
-    def read(cls, folder: Path) -> "Curves":
+    def read(cls, folder: Path) -> Curves:
         runs = seed_folders(folder) or [folder]
         return cls(folder, read_settings(runs[0]), [read_metrics(run) for run in runs])
 
@@ -138,7 +138,8 @@ def _band(
 
     With `hold`, it goes on until half of them have ended, and those that have keep their last value.
     """
-    last = float((np.median if hold else np.min)([x[-1] for x, _ in series]))
+    ends = [x[-1] for x, _ in series]
+    last = float(np.median(ends) if hold else min(ends))
     grid = np.unique(np.linspace(min(last, *(x[0] for x, _ in series)), last, BAND_POINTS))
     sampled = [y.take(np.searchsorted(x, grid), mode="clip") for x, y in series]
     values = np.ma.masked_invalid([smoothed(y, 3 * SMOOTHING_POINTS) for y in sampled] if smooth else sampled)

@@ -15,12 +15,12 @@ def check_suffix(path: Path) -> None:
         raise BellmarkError(f"{path} must end in .png, .svg or .pdf.")
 
 
-def blank(width: float, height: float) -> "Figure":
+def blank(width: float, height: float) -> Figure:
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), dpi=130, layout="constrained")
 
 
-def save(figure: "Figure", path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     with replacing(path) as partial:
         figure.savefig(partial)

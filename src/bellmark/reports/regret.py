@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bellmark.bandits.simulation import Simulation
 
 
-def plot_regret(simulation: "Simulation", path: str | os.PathLike[str]) -> None:
+def plot_regret(simulation: Simulation, path: str | os.PathLike[str]) -> None:
     """Draws it in a .png, .svg or .pdf."""
     figures.check_suffix(path := user_path(path))
     figure, steps = figures.blank(10, 4.4), simulation.steps

@@ -35,7 +35,7 @@ class Interface:
     pipeline: Pipeline | None
 
     @classmethod
-    def of(cls, source: EnvSource, pipeline: Pipeline | None) -> "Interface":
+    def of(cls, source: EnvSource, pipeline: Pipeline | None) -> Interface:
         space = source.observation_space if pipeline is None else atari.observation_space(pipeline)
         name, env_id, arguments = (source.identity[key] for key in ("name", "id", "arguments"))
         return cls(name, env_id, arguments, space, source.action_space, source.masked, pipeline)
@@ -49,7 +49,7 @@ class Interface:
         }
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Interface":
+    def from_json(cls, data: dict[str, Any]) -> Interface:
         observed, done = (space_from_json(data[key]) for key in ("observation_space", "action_space"))
         pipeline = data["pipeline"] and Pipeline(**data["pipeline"])
         if pipeline and atari.observation_space(pipeline) != observed:
@@ -110,7 +110,7 @@ class Interface:
             )
         self.check_like(Interface.of(source, self.pipeline))
 
-    def check_like(self, theirs: "Interface") -> None:
+    def check_like(self, theirs: Interface) -> None:
         for name in ("observation_space", "action_space"):
             if _shape_of(space_to_json(getattr(self, name))) != _shape_of(space_to_json(getattr(theirs, name))):
                 raise BellmarkError(

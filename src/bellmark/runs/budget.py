@@ -35,14 +35,14 @@ class Budget(Settings):
     def is_empty(self) -> bool:
         return self.until is None and self.horizon() is None
 
-    def horizon(self) -> "Budget | None":
+    def horizon(self) -> Budget | None:
         """The one budget for schedules to run over. Counts come before the clock, because they repeat exactly."""
         for name in ("steps", "episodes", "minutes"):
             if (value := getattr(self, name)) is not None:
                 return Budget(**{name: value})
         return None
 
-    def times(self, share: float) -> "Budget":
+    def times(self, share: float) -> Budget:
         counts = {name: math.ceil(share * count) for name in ("steps", "episodes") if (count := getattr(self, name))}
         return self if share == 1 else self.updated(**counts, minutes=self.minutes and share * self.minutes)
 

@@ -122,7 +122,7 @@ class PolicyChecks(Checks):
     @classmethod
     def of(
         cls, setup: Setup, wanted: bool | None, gamma: float, agent: Callable[[], TrainedAgent]
-    ) -> "PolicyChecks | None":
+    ) -> PolicyChecks | None:
         def chances(world: KnownWorld) -> Array:
             return agent().chances_as_played(world.rows[world.playable, None], world.legal[world.playable])
 

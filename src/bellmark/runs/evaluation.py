@@ -42,10 +42,10 @@ class Evaluation(Displayed):
     capped: int
     max_steps: int | None
     atari: dict[str, Any] | None = None
-    runs: list["Evaluation"] = field(default_factory=list)
+    runs: list[Evaluation] = field(default_factory=list)
 
     @classmethod
-    def of_seeds(cls, runs: list["Evaluation"]) -> "Evaluation":
+    def of_seeds(cls, runs: list[Evaluation]) -> Evaluation:
         means, lengths = [run.mean for run in runs], [float(np.mean(run.lengths)) for run in runs]
         terminated, capped = sum(run.terminated for run in runs), sum(run.capped for run in runs)
         return cls(means, lengths, terminated, capped, runs[0].max_steps, runs=runs)

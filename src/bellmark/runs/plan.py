@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic
-
-from typing_extensions import TypeVar
+from typing import Any
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.protocols import Notify
@@ -12,9 +10,6 @@ from bellmark.core.settings import AlgorithmSettings
 from bellmark.core.user_code import UserCode
 from bellmark.envs.source import EnvSource
 from bellmark.runs.budget import Budget
-
-# An environment, or a game.
-Source = TypeVar("Source", default=EnvSource)
 
 
 @dataclass(frozen=True)
@@ -27,8 +22,8 @@ class Spreading:
 
 
 @dataclass(frozen=True)
-class Setup(Generic[Source]):
-    source: Source
+class Setup[Source = EnvSource]:
+    source: Source  # An environment, or a game.
     seed: int
     device: str
     notify: Notify
@@ -56,6 +51,6 @@ class Plan:
         return {**picked, "settings": settled.model_dump(mode="json"), **budgets}
 
     @classmethod
-    def from_json(cls, data: dict[str, Any], settings_class: type[AlgorithmSettings]) -> "Plan":
+    def from_json(cls, data: dict[str, Any], settings_class: type[AlgorithmSettings]) -> Plan:
         budgets = Budget(**data["horizon"]), Budget(**data["default_budget"])
         return cls(data["preset"], settings_class(**data["settings"]), *budgets, data["why"])

@@ -30,7 +30,7 @@ class GivenPolicy:
         self._repeats_left = REPEATS
 
     @classmethod
-    def of(cls, given: Any, interface: Interface, world: KnownWorld | None) -> "GivenPolicy":
+    def of(cls, given: Any, interface: Interface, world: KnownWorld | None) -> GivenPolicy:
         """`given` is None for uniform play; an agent; a function; or anything that `solve` takes."""
         if given is None:
             return cls(interface)
@@ -143,7 +143,7 @@ def _read(given: Any, interface: Interface, world: KnownWorld) -> dict[str, Arra
     return {"policy.rows": rows, "policy.chances": chances[states[firsts]]}
 
 
-def _effect(mdp: "MDP", state: int, chances: Array) -> Array:
+def _effect(mdp: MDP, state: int, chances: Array) -> Array:
     """The chance of each successor, and the mean reward."""
     model, pairs = mdp.parts.dynamics, mdp.pairs_of(state)
     weights = chances[mdp.parts.pair_actions[pairs]]

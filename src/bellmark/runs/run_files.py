@@ -38,7 +38,7 @@ class Standing:
     minutes_spent: float
 
     @classmethod
-    def from_json(cls, data: State) -> "Standing":
+    def from_json(cls, data: State) -> Standing:
         return cls(Totals(**data["totals"]), data["finished"], data["passed"], data["minutes_spent"])
 
     def meets(self, budget: Budget) -> str | None:

@@ -21,7 +21,7 @@ class Roots(NamedTuple):
     nodes: Array
 
     @classmethod
-    def of(cls, forest: Tree, trees: Array, policy: Policy) -> "Roots":
+    def of(cls, forest: Tree, trees: Array, policy: Policy) -> Roots:
         nodes = forest.nodes[trees, 0]
         width = max(1, nodes["count"].max())
         real = np.arange(width) < nodes["count"][:, None]

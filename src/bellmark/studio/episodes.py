@@ -52,7 +52,7 @@ def check_agent(run: Path) -> None:
             fileless.check_env(place["id"], recall_arguments(place["arguments"], {}))
 
 
-def _lines(agent: Any, seed: int) -> Generator[dict[str, Any], None, None]:
+def _lines(agent: Any, seed: int) -> Generator[dict[str, Any]]:
     try:
         with clips.perform(agent, None, {}, 1, seed, MOST_STEPS) as performance:
             for picture in performance:
@@ -68,7 +68,7 @@ def _jpeg(picture: np.ndarray) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-async def _on_one_thread(lines: Generator[dict[str, Any], None, None]) -> AsyncIterator[bytes]:
+async def _on_one_thread(lines: Generator[dict[str, Any]]) -> AsyncIterator[bytes]:
     """An OpenGL context, as MuJoCo draws with, belongs to the thread that made it."""
     thread = ThreadPoolExecutor(1)
     try:

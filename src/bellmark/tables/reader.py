@@ -30,7 +30,7 @@ def open_table(
     settings: TableSettings | None,
     context: Sequence[str] = (),
     extras: Mapping[str, str] | None = None,
-) -> Iterator["Table"]:
+) -> Iterator[Table]:
     """A message about a row quotes its `context` columns. `settings` is None where the user can give none."""
     import duckdb
 

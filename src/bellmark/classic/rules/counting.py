@@ -103,7 +103,7 @@ def expected_update(actor: Actor, model: Model, table: Array, state: int, action
     table[state, action] = total / model.tries[state, action]
 
 
-def model_from(tensors: Mapping[str, Array], states: Sequence[Any], actions: Sequence[Any]) -> "MDP":
+def model_from(tensors: Mapping[str, Array], states: Sequence[Any], actions: Sequence[Any]) -> MDP:
     from bellmark.mdp.counted import counted_model
 
     state, action, successor, reward, counts = columns = [tensors.get(f"model.{name}", np.zeros(())) for name in KEPT]

@@ -22,7 +22,7 @@ class System(NamedTuple):
     vector: np.ndarray
 
     @classmethod
-    def blank(cls, values: Values) -> "System":
+    def blank(cls, values: Values) -> System:
         if (size := values.weights.size) > MOST_WEIGHTS:
             raise BellmarkError(
                 f"Least squares takes at most {MOST_WEIGHTS:,} weights, and these features need {size:,}. Lower "

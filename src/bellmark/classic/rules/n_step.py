@@ -21,7 +21,7 @@ class Recent(NamedTuple):
     ratios: np.ndarray
 
     @classmethod
-    def blank(cls, steps: int) -> "Recent":
+    def blank(cls, steps: int) -> Recent:
         return cls(np.zeros(steps, np.int64), np.zeros(steps, np.int64), np.zeros(steps), np.zeros(steps))
 
 

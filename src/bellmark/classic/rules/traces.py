@@ -31,7 +31,7 @@ class Live(NamedTuple):
     places: np.ndarray
 
     @classmethod
-    def blank(cls, options: Options, size: int) -> "Live":
+    def blank(cls, options: Options, size: int) -> Live:
         return cls(
             options.trace_decay,
             options.least_trace,

@@ -27,7 +27,7 @@ def car_rental() -> World:
         if -second <= move <= first
     ]
     state, action, first, second, moved = np.array(pairs, np.int32).T
-    (chances_1, rented_1), (chances_2, rented_2) = map(_day, REQUESTS, RETURNS)
+    (chances_1, rented_1), (chances_2, rented_2) = map(_day, REQUESTS, RETURNS, strict=True)
     rent = RENT * (rented_1[first][:, :, None] + rented_2[second][:, None, :])
     listing = Listing(
         states,

@@ -32,7 +32,7 @@ class World:
     # The environment's number for the listing's first action.
     first_action: int = 0
     # After this many steps, counted across episodes, the next episode is in that world.
-    then: tuple[int, "World"] | None = None
+    then: tuple[int, World] | None = None
 
     @functools.cached_property
     def masks(self) -> np.ndarray:
@@ -85,7 +85,7 @@ class World:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def __deepcopy__(self, memo: Any) -> "World":
+    def __deepcopy__(self, memo: Any) -> World:
         return self
 
 
