@@ -1,9 +1,13 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --constraints constraints.txt
 MINUTES ?= 5
 WHICH ?= not slow
 DEMO := runs/demo
 NO_BROWSER := The studio\'s tests need Chromium. Install it, as with: apt-get install chromium
+
+# Without its cached bytecode, PyTorch takes several times as long to import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: studio demo test test-all browser docs figures bench gpu
 
@@ -37,21 +41,22 @@ figures: .venv/installed
 	cd docs/course && for script in ../../examples/*.py; do ../../$(BIN)/python $$script || exit; done
 
 bench: .venv/installed .venv-peers/installed browser
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[box2d,mujoco]'
+	$(INSTALL) --python .venv -e '.[box2d,mujoco]'
 	$(BIN)/python -m benchmarks $(SUITES)
 
 gpu: .venv/installed
 	$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "There is no CUDA device.")'
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[mujoco]'
+	$(INSTALL) --python .venv -e '.[mujoco]'
 	$(BIN)/pytest -n 4 -m gpu
 	$(BIN)/python -m benchmarks cuda_pong cuda_rates
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --no-compile -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet uv
+	$(INSTALL) --python .venv -e '.[dev]'
 	touch $@
 
-.venv-peers/installed: benchmarks/peers/requirements.txt constraints.txt
+.venv-peers/installed: benchmarks/peers/requirements.txt constraints.txt | .venv/installed
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install -c constraints.txt -r benchmarks/peers/requirements.txt
+	$(INSTALL) --python .venv-peers --excludes benchmarks/peers/excluded.txt -r benchmarks/peers/requirements.txt
 	touch $@

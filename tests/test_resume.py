@@ -16,6 +16,7 @@ from test_dqn import small_network
 import bellmark as bm
 from bellmark.deep.dqn import DQNLearner
 from bellmark.runs.metrics import read_metrics
+from bellmark.runs.signals import HeldSignals
 
 WORDS = ["train", "dqn", "CartPole-v1", "--steps", "6000", "--evaluate-every", "1000", "--evaluation-episodes", "2"]
 WORDS += ["--checkpoint-seconds", "0.2", "--json"]
@@ -156,3 +157,15 @@ def test_an_environment_that_cannot_be_restored_starts_anew_and_loses_nothing_el
     assert "10 of 10 environments could not be restored" in capfd.readouterr().err
     assert all((loaded["now"][name] == saved).all() for name, saved in loaded["saved"].items())
     assert loaded["rows"] == 10 + 250 + 10
+
+
+def test_a_second_ctrl_c_stops_at_once_though_holds_are_nested():
+    with HeldSignals() as seeds, HeldSignals() as run:
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGTERM)
+        assert (run.received, seeds.received) == (signal.SIGINT, signal.SIGTERM)
+    with HeldSignals(), HeldSignals():
+        signal.raise_signal(signal.SIGINT)
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

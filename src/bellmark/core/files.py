@@ -78,9 +78,11 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def exists(path: Path) -> bool:
-    """Path's own raises an OSError in a folder that is closed to us, and on a name that is too long."""
-    with reading(path):
-        return path.exists()
+    """Path's own also says no in a folder that is closed to us, where a run would then seem to be missing."""
+    with reading(path), suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        path.stat()
+        return True
+    return False
 
 
 def check_format(path: Path, found: int, supported: int) -> None:

@@ -78,7 +78,7 @@ def agent_path(run_or_file: Path) -> Path:
         raise BellmarkError(
             f"{run_or_file} holds the runs of {len(runs):,} seeds. Name one of them, such as {runs[0]}."
         )
-    if run_or_file.is_dir() and not (run_or_file / AGENT).exists():
+    if run_or_file.is_dir() and not exists(run_or_file / AGENT):
         raise BellmarkError(f"{run_or_file} holds no {AGENT}: it is no run folder, or its run has not saved yet.")
     return run_or_file / AGENT if run_or_file.is_dir() else run_or_file
 
@@ -124,16 +124,16 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _stored_settings(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
-    if not (folder / SETTINGS).exists():
+    if not exists(folder / SETTINGS):
         if seed_folders(folder):
             raise BellmarkError(f"{folder} holds the runs of several seeds. Give --seeds again, or use another --out.")
         for name in (AGENT, LAST, CHECKPOINT, metrics.FILE_NAME):
-            if (folder / name).exists():
+            if exists(folder / name):
                 raise BellmarkError(f"{folder} holds {name} but no {SETTINGS}, so it is left alone. Use another --out.")
         return None
     stored = read_settings(folder)
     if difference := first_difference(stored, identity):
-        if not any((folder / name).exists() for name in (AGENT, LAST, f"{CHECKPOINT}/{MANIFEST}")):
+        if not any(exists(folder / name) for name in (AGENT, LAST, f"{CHECKPOINT}/{MANIFEST}")):
             return None  # It failed before its first save, so there is nothing to protect.
         raise BellmarkError(
             f"{folder} holds another run: {difference}. Use another --out; with --from {folder} the new run starts "

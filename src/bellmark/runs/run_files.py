@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import reading
+from bellmark.core.files import exists, reading
 from bellmark.core.protocols import Learner, State
 from bellmark.runs.budget import Budget, Totals
 from bellmark.runs.checkpoint import Checkpoint
@@ -70,7 +70,7 @@ class RunFiles:
         if stopped_by is not None:
             self.tidy()
             return Outcome(agent, standing.totals, standing.totals.steps, stopped_by, None, self.newest_metrics())
-        if self.saved is None and any((self.folder / name).exists() for name in (AGENT, LAST)):
+        if self.saved is None and any(exists(self.folder / name) for name in (AGENT, LAST)):
             raise BellmarkError(
                 f"{self.folder} has an agent but no checkpoint, so it cannot continue. To go on from its weights, "
                 f"use --from {self.folder} and another --out."

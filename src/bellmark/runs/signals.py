@@ -25,4 +25,11 @@ class HeldSignals:
 
     def _note(self, number: int, _frame: FrameType | None) -> None:
         self.received = number
-        self.__exit__()
+        signal.signal(signal.SIGINT, self._first_interrupt_handler())
+        # A hold around this one gets the next SIGTERM, which a worker is sent as it saves after Ctrl-C.
+        signal.signal(signal.SIGTERM, self._previous[signal.SIGTERM])
+
+    def _first_interrupt_handler(self) -> Any:
+        """From before this hold and any around it, such as that of several seeds."""
+        outer = getattr(previous := self._previous[signal.SIGINT], "__self__", None)
+        return outer._first_interrupt_handler() if isinstance(outer, HeldSignals) else previous
