@@ -12,6 +12,7 @@ from benchmarks import (
     experiments,
     games,
     gpu,
+    memory,
     studio,
     survey,
     tabular,
@@ -26,9 +27,10 @@ SUITES = (
     *(control.scores, control.zoo, control.cheetah, control.thrust, control.plants),
     *(bandits.testbed, bandits.live, bandits.estimates, bandits.logs),
     *(experiments.sweeps, experiments.intervals, gpu.cuda_pong, gpu.cuda_rates, studio.pages),
-    *(survey.survey, waits.commands, waits.acting, waits.stalls, breaking.kills),
-    *(atari.nature, atari.pong, atari.sticky, atari.games, atari.unseen),
-    *(games.uct, games.engine, games.selfplay, games.tictactoe, games.small, games.gomoku, games.connect4, games.large),
+    *(survey.survey, waits.commands, waits.acting, waits.stalls, memory.memory, breaking.kills),
+    *(atari.nature, atari.pong, atari.pong_half, atari.sticky, atari.games, atari.unseen),
+    *(games.uct, games.engine, games.selfplay, games.tictactoe, games.small),
+    *(games.gomoku, games.gomoku_half, games.connect4, games.large),
 )
 BY_NAME = {suite.__name__: suite for suite in SUITES}
 

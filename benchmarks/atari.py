@@ -29,6 +29,11 @@ def pong():
     row("score", [score("PongNoFrameskip-v4", 5, seed, "default") for seed in range(5)])
 
 
+def pong_half():
+    """The same in 150 s. Target: +18."""
+    row("score", [score("PongNoFrameskip-v4", 2.5, seed, "default") for seed in range(5)])
+
+
 def sticky():
     """Pong with sticky actions, 5 minutes. Target: +10."""
     row("score", [score("ALE/Pong-v5", 5, seed, "default") for seed in range(5)])

@@ -52,6 +52,11 @@ def gomoku():
     against_the_reference("gomoku:8x8x5", 5)
 
 
+def gomoku_half():
+    """The same after 150 s. Target: 70%."""
+    against_the_reference("gomoku:8x8x5", 2.5)
+
+
 def small():
     """6x6x4 after 1 minute, the same. Target: 50%."""
     against_the_reference("gomoku:6x6x4", 1)

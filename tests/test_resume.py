@@ -159,7 +159,9 @@ def test_an_environment_that_cannot_be_restored_starts_anew_and_loses_nothing_el
     assert loaded["rows"] == 10 + 250 + 10
 
 
-def test_a_second_ctrl_c_stops_at_once_though_holds_are_nested():
+def test_a_second_ctrl_c_stops_at_once_though_holds_are_nested(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores Ctrl-C.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with HeldSignals() as seeds, HeldSignals() as run:
         signal.raise_signal(signal.SIGINT)
         signal.raise_signal(signal.SIGTERM)
