@@ -36,11 +36,13 @@ def memory():
         for sample in range(MINUTES * SAMPLES_A_MINUTE):
             time.sleep(max(0, began + sample * 60 / SAMPLES_A_MINUTE - time.monotonic()))
             held.append([megabytes(process) for process in processes])
-        for name, process, own in zip(JOBS, processes, np.transpose(held), strict=True):
+            if len(held) == 10 * SAMPLES_A_MINUTE:
+                for name, own in zip(JOBS, np.transpose(held), strict=True):
+                    print(f"  {name}: median {np.nanmedian(own):,.0f}, most {np.nanmax(own):,.0f}", flush=True)
+                held.clear()
+        for name, process in zip(JOBS, processes, strict=True):
             assert process.wait() == 0
             run = bm.Run(f"{folder}/{name}")
             seconds, steps = run.curve("steps", against="seconds")
             full = np.interp(run.settings["replay_size"], steps, seconds) / 60
             print(f"  {name}: {steps[-1]:,.0f} steps; replay is full after {full:.0f} minutes")
-            for part in own.reshape(-1, 10 * SAMPLES_A_MINUTE):
-                print(f"    median {np.nanmedian(part):,.0f}, most {np.nanmax(part):,.0f}", flush=True)
