@@ -1,8 +1,10 @@
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -12,6 +14,7 @@ import pytest
 
 import bellmark as bm
 from bellmark.core.pairs import parse_env_args
+from bellmark.runs.bars import spinner
 from bellmark.runs.budget import Budget
 from bellmark.runs.options import EvaluationSettings, RunOptions
 
@@ -205,3 +208,12 @@ def test_an_installed_copy_runs_the_main_job_outside_the_checkout(way, tmp_path)
     installed("site/bin/bellmark", "train", "dqn", "PongNoFrameskip-v4", "--steps=64", "--envs=2", "--out=pong")
     assert b"Human-normalised" in installed("site/bin/bellmark", "eval", "pong", "--episodes=1")
     assert Path("site/bellmark/py.typed").exists()
+
+
+def test_a_spinner_turns_while_stderr_is_silenced(monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with spinner("Exporting") as turning, redirect_stderr(io.StringIO()):
+        capsys.readouterr()
+        turning.refresh()
+        assert "Exporting" in capsys.readouterr().err

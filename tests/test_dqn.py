@@ -221,8 +221,9 @@ def test_continuous_actions_name_the_algorithms_that_fit_and_a_mend_that_works()
 
 
 @pytest.mark.skipif(not execution.can_compile(), reason="needs a C++ compiler")
-def test_a_compiled_convolutional_network_learns():
+def test_a_compiled_convolutional_network_learns(capfd):
     env = Choice(Lamp(0, 255, (44, 44), np.uint8), TWO, bright)
     agent = bm.train("dqn", env, steps=1000, batch_size=16, epsilon_end=0.5, execution="compiled")
     assert agent.settings.execution == "compiled"
+    assert "torch" not in capfd.readouterr().err
     assert agent.action_values(np.full((44, 44), 230, np.uint8)) == pytest.approx([0, 1], abs=0.2)

@@ -310,3 +310,11 @@ def test_the_order_of_the_states_hardly_changes_the_work():
     assert discounted.values[names] == pytest.approx(1000 * 0.999 ** np.arange(size)[::-1], abs=1e-6)
     assert average.gain == pytest.approx(1)
     assert max(discounted.iterations, average.iterations) < 20
+
+
+def test_the_linear_program_is_solved_where_the_interior_point_method_gives_up():
+    rng = np.random.default_rng(307)
+    chances = rng.random((12, 3, 12)) ** 30
+    mdp = bm.MDP.from_arrays(chances / chances.sum(2, keepdims=True), rng.normal(size=(12, 3)), order="sas")
+    found, exact = (bm.solve(mdp, 0.99999, method=m, tolerance=0.1) for m in ("linear-programming", "policy-iteration"))
+    np.testing.assert_allclose(found.values, exact.values, atol=1e-3)

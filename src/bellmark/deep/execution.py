@@ -6,6 +6,7 @@ A learner writes each function once, over tensors of fixed shape that it changes
 import ctypes
 import functools
 import hashlib
+import logging
 import os
 import platform
 import shutil
@@ -104,6 +105,18 @@ def flushing_denormals() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """PyTorch's compilers warn of their own workings, which no user can act on."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
+
+
 def keep_freed_memory() -> None:
     """Lets the process keep up to 256 MB that it has freed.
 
@@ -186,7 +199,7 @@ class Build:
             self._function(*pytree.tree_unflatten(leaves, self._structure))
             return tensors[0].new_zeros(1)  # A graph must have an output.
 
-        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]), replacing(self._path) as partial:
+        with quietly(), torch.random.fork_rng([]), replacing(self._path) as partial:
             copies = tuple(tensor.clone() for tensor in self._tensors)
             # torch.export cannot follow autograd, so the gradient is first traced into plain operations.
             graph = make_fx(over_tensors, tracing_mode="fake", _allow_non_fake_inputs=True)(*copies)

@@ -86,9 +86,11 @@ def linear_programming(problem: Problem, start: Array | None) -> Iterator[Backup
     own = sparse.csr_array((np.ones(len(pairs)), (pairs, model.owners)), shape=model.matrix.shape)
     # HiGHS's tolerances are absolute.
     scale = 2.0 ** math.frexp(abs(model.rewards[model.choose(model.rewards)]).max())[1]
-    found = linprog(
-        np.ones(model.size), problem.gamma * model.matrix - own, -model.rewards / scale, bounds=(None, None)
-    )
+    program = np.ones(model.size), problem.gamma * model.matrix - own, -model.rewards / scale
+    # Where states are well connected, the simplex method and the presolver both take many times as long.
+    found = linprog(*program, bounds=(None, None), method="highs-ipm", options={"presolve": False})
+    if not found.success:  # With gamma very near 1, the interior-point method can take it for infeasible.
+        found = linprog(*program, bounds=(None, None))
     if not found.success:
         raise BellmarkError(f"The linear program failed: {found.message} Try policy-iteration.")
     yield from policy_iteration(problem, problem.backup(scale * found.x).greedy)

@@ -62,7 +62,7 @@ class Performance:
             )
         self.frames += 1
         zoom = -(-LEAST_HEIGHT // max(picture.shape[:2]))
-        return picture[..., :3].repeat(zoom, 0).repeat(zoom, 1)
+        return picture[..., :3].repeat(zoom, 1).repeat(zoom, 0)
 
 
 @contextmanager

@@ -3,11 +3,9 @@
 import copy
 import functools
 import io
-import logging
 import operator
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from collections.abc import Sequence
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from bellmark.alphazero.judging_graph import JudgingGraph
 from bellmark.alphazero.network import network_of
 from bellmark.core.errors import BellmarkError, import_extra
 from bellmark.core.files import write_bytes
+from bellmark.deep import execution
 from bellmark.deep.acting_graph import ActingGraph
 from bellmark.envs.actions import Parts, Ranges, actions_of
 from bellmark.envs.codecs import MASK_KEY
@@ -112,7 +111,7 @@ def _converted(graph: Any, given: Sequence[Array]) -> bytes:
     for tensor in tensors:
         shapes[tensor] = {0: batch}
     try:
-        with _quietly():
+        with execution.quietly(), redirect_stderr(io.StringIO()):
             program = torch.onnx.export(
                 graph.eval(),
                 tensors,
@@ -133,14 +132,3 @@ def _converted(graph: Any, given: Sequence[Array]) -> bytes:
     for part in (model.graph, *model.graph.node, *model.graph.value_info):
         part.ClearField("metadata_props")
     return model.SerializeToString()
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    before = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(before)

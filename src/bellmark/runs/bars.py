@@ -24,8 +24,9 @@ if hasattr(os, "register_at_fork"):
 
 
 def spinner(words: str) -> Live:
+    """It keeps to the present stderr, so it goes on turning while other code silences that."""
     turning = Spinner("dots", words)
-    return Live(turning, console=Console(stderr=True), refresh_per_second=8, transient=True, redirect_stdout=False)
+    return Live(turning, console=Console(file=sys.stderr), refresh_per_second=8, transient=True, redirect_stdout=False)
 
 
 class TerminalBar:
