@@ -198,6 +198,11 @@ def test_default_settings_reach_the_optimum(algorithm, env, command):
     assert metrics["greedy_value"] == pytest.approx(metrics["optimal_value"], rel=0.01)
 
 
+def test_off_policy_monte_carlo_does_not_stall_in_long_episodes(command):
+    metrics = command("train", "off-policy-mc", CLIFF, "--seed", 500, "--json").json["metrics"]
+    assert metrics["greedy_value"] == metrics["optimal_value"]
+
+
 @pytest.mark.parametrize("gamma", [0.9, 1])
 @pytest.mark.parametrize("env", [GUSTY, "FrozenLake-v1", "FrozenLake8x8-v1", "Taxi-v4", "bellmark/Grid4x4-v0"])
 def test_a_policys_start_value_is_the_solvers(env, gamma):

@@ -82,7 +82,8 @@ class MonteCarlo(Controlling, Starts, Averaging, Forgetting, Visits, WholeEpisod
 
 class OffPolicyMC(Controlling, Forgetting, WholeEpisodes, OnTable, Classic):
     algorithm, rule = "off-policy-mc", "episodes:Returns"
-    usual = {"trace_decay": 1.0, "greedy_target": True, "step_size": None, "recency": 3.0}
+    # Only an episode's greedy end is learned from, and over a long one a few huge weights drown all later returns.
+    usual = {"trace_decay": 1.0, "greedy_target": True, "step_size": None, "recency": 3.0, "longest_episode": 30}
 
 
 class OffPolicyTD(Controlling, Slowing, SeveralSteps, OnTable, Classic):
@@ -94,7 +95,7 @@ class Sarsa(Controlling, Slowing, SeveralSteps, OnTable, Classic):
 
 
 class NStepSarsa(Sarsa):
-    algorithm, usual = "n-step-sarsa", ON_POLICY | {"n_step": 4, "step_size": 0.05}
+    algorithm, usual = "n-step-sarsa", ON_POLICY | {"n_step": 4, "step_size": 0.05, "patience": 3e3}
 
 
 class ExpectedSarsa(Controlling, Slowing, OnTable, Classic):
