@@ -1,6 +1,7 @@
 """Files that earlier releases wrote still load, act the same, and continue."""
 
 import json
+import pickle
 import shutil
 
 import pytest
@@ -13,8 +14,10 @@ EXPECTED = {folder.name: json.loads((folder / "expected.json").read_text()) for 
 
 @pytest.mark.parametrize(("version", "name"), [(v, name) for v in EXPECTED for name in EXPECTED[v]["behaviour"]])
 def test_an_agent_file_acts_the_same(version, name):
-    found = behaviour(bm.load(SETS / version / f"{name}.safetensors"))
-    assert found == pytest.approx(EXPECTED[version]["behaviour"][name], rel=1e-3, abs=1e-5)
+    agent = bm.load(SETS / version / f"{name}.safetensors")
+    assert behaviour(agent) == pytest.approx(EXPECTED[version]["behaviour"][name], rel=1e-3, abs=1e-5)
+    # As multiprocessing would send it, once it has acted.
+    assert behaviour(pickle.loads(pickle.dumps(agent))) == pytest.approx(behaviour(agent))
 
 
 @pytest.mark.parametrize(("version", "name"), [(v, name) for v in EXPECTED for name in EXPECTED[v]["runs"]])

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 from bellmark.alphazero.plain_network import plain_evaluator
@@ -38,9 +39,14 @@ class GameAgent(Displayed):
         self.settings, self.steps = AlphaZero(**description["settings"]), int(description["steps"])
         self.trained_on = str(description["game"]["name"])
         self._record = record.without_run()
-        self._player_for = functools.lru_cache(maxsize=1)(
-            lambda game, simulations: self.player(game, simulations=simulations)
-        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its player's network and trees belong to this process."""
+        return GameAgent, (self._record,)
+
+    @functools.cached_property
+    def _player_for(self) -> Callable[[Game, int], SearchPlayer]:
+        return functools.lru_cache(maxsize=1)(lambda game, simulations: self.player(game, simulations=simulations))
 
     def open(self, game: Any = None, arguments: dict[str, Any] | None = None) -> Game:
         """`game`, or else its own. An agent file is data, so only a built-in game is made from its name."""

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ class TrainedAgent(Displayed, ABC):
         self._record = record.without_run()
         self._numbers = {name: number for number, name in enumerate(description["states"])}
         self._rng = np.random.default_rng()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy works out its cached properties again, since some hold closures."""
+        is_cached = {name: isinstance(getattr(type(self), name, None), cached_property) for name in vars(self)}
+        return {name: value for name, value in vars(self).items() if not is_cached[name]}
 
     @abstractmethod
     def choose(self, frames: Array, masks: Array) -> Array:
