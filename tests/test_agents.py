@@ -92,6 +92,11 @@ def test_a_stored_id_is_never_imported(pole, monkeypatch, tmp_path):
     assert not Path("sprung").exists()
 
 
+def test_an_agent_asks_for_the_package_that_registers_its_id(pole):
+    with pytest.raises(bm.BellmarkError, match="package:highway-v0"):
+        bm.evaluate(edited(pole, "environment", id="highway-v0", name="highway-v0"))
+
+
 def test_a_file_cannot_ask_for_a_network_larger_than_it_holds(pole):
     with pytest.raises(bm.BellmarkError, match="do not fit"):
         bm.load(edited(pole, "settings", hidden=[10**6, 10**6]))

@@ -107,6 +107,8 @@ def test_env_args_are_literals_or_text():
         (["eval", "."], "holds no agent.safetensors"),
         (["plot", "."], "not a run folder"),
         (["check", "Nothing-v0"], "Unknown environment"),
+        (["check", "highway-v0"], "give package:highway-v0"),
+        (["check", "highway-env:highway-v0"], "perhaps highway_env:highway-v0"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_two(words, message, command):

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-import importlib
+import importlib.util
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -84,6 +84,10 @@ def close_env(env: Any) -> None:
 def _find_spec(name: str) -> Any:
     module, _, env_id = name.rpartition(":")
     if module and not user_code.names_a_built_in_game(name):
+        package = module.partition(".")[0]
+        if "-" in package and importlib.util.find_spec(package) is None:  # As packages are named on PyPI.
+            mended = f"{module.replace('-', '_')}:{env_id}"
+            raise BellmarkError(f"Name {module} as it is imported, with no hyphen: perhaps {mended}.")
         with users_code(f"Importing {module}"):
             importlib.import_module(module)
     if env_id in gym.registry:
@@ -93,7 +97,8 @@ def _find_spec(name: str) -> Any:
         return max(versions, key=lambda spec: spec.version or 0)
     if user_code.names_a_built_in_game(name):
         raise BellmarkError(f"{name} is a two-player game, and this needs an environment. alphazero learns games.")
-    raise unknown_name("environment", env_id, gym.registry, "`bellmark list` shows the ids; or give file.py:Name.")
+    error = unknown_name("environment", env_id, gym.registry, "`bellmark list` shows the ids; or give file.py:Name.")
+    raise error if module else BellmarkError(f"{error} If another package registers it, give package:{env_id}.")
 
 
 def _make_registered(spec: Any, /, **arguments: Any) -> gym.Env:

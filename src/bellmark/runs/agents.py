@@ -91,9 +91,10 @@ class Interface:
         if env is None:
             # An agent file is data, so its id is only looked up: `gymnasium.make("module:Env")` would import.
             if self.id not in gym.registry or ":" in str(self.id):
+                with_package = f", after the package that registers it: package:{self.id}" if self.id else ""
                 raise BellmarkError(
                     f"This agent was trained on {self.name}, which an agent file cannot make by itself. "
-                    "Name it again with --env (env= in Python)."
+                    f"Name it again with --env (env= in Python){with_package}."
                 )
             env = self.id
         recipe = recipe_for(env, arguments)
