@@ -108,6 +108,12 @@ def test_an_agent_remembers_the_arguments_of_its_environment():
     assert agent.make_env("FrozenLake-v1").observation_space == spaces.Discrete(64)
 
 
+def test_an_evaluation_prints_its_mean_and_not_each_episode(pole):
+    result = bm.evaluate(pole, episodes=50)
+    assert f"mean return {result.mean:g} over 50 episodes" in str(result)
+    assert len(str(result)) < 100
+
+
 def test_only_an_id_stands_for_its_environment():
     changed = gym.make("CartPole-v1")
     changed.unwrapped.gravity = 50

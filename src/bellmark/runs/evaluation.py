@@ -44,6 +44,10 @@ class Evaluation(Displayed):
     atari: dict[str, Any] | None = None
     runs: list[Evaluation] = field(default_factory=list)
 
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return f"<Evaluation: mean return {self.mean:g} over {self.episodes:,} episodes, 95% from {low:g} to {high:g}>"
+
     @classmethod
     def of_seeds(cls, runs: list[Evaluation]) -> Evaluation:
         means, lengths = [run.mean for run in runs], [float(np.mean(run.lengths)) for run in runs]
