@@ -15,7 +15,8 @@ result = bm.simulate_bandits(rules, "bernoulli:" + ",".join(map(str, MEANS)), st
 for rule in rules:
     low, high = result[rule].interval
     print(f"{rule:20} regret {result[rule].mean:6.1f} ({low:.1f} to {high:.1f})")
-print(f"Lai and Robbins' bound, for long runs: {result.bound[-1]:.1f}")
+if result.bound is not None:  # Arms that drift have none.
+    print(f"Lai and Robbins' bound, for long runs: {result.bound[-1]:.1f}")
 bm.plot_regret(result, "figures/09-regret.png")
 
 bandit = bm.BanditStepper("thompson", MEANS, seed=1)
