@@ -193,3 +193,32 @@ def test_the_manuals_game_passes(command):
 def test_a_game_that_is_already_made_takes_no_arguments():
     with pytest.raises(bm.BellmarkError, match="already made"):
         bm.game(own_games.Nim(), stones=3)
+
+
+def test_a_half_turn_is_a_symmetry():
+    class Diagonal:
+        """Whoever takes a corner on the main diagonal wins, which no mirror keeps."""
+
+        moves, moves_are_cells, symmetry = 6, True, "half-turn"
+
+        def start(self):
+            return np.zeros(6, np.int8)
+
+        def player(self, state):
+            return state.sum() % 2
+
+        def legal(self, state):
+            return state == 0
+
+        def play(self, state, move):
+            state[move] = 1
+
+        def result(self, state):
+            return 2 * self.player(state) - 1 if state[0] or state[5] else None
+
+        def observe(self, state):
+            return state.reshape(1, 2, 3)
+
+    game = open_game(Diagonal, {})
+    assert game.move_images.tolist() == [[0, 1, 2, 3, 4, 5], [5, 4, 3, 2, 1, 0]]
+    assert examine(game, 20)["symmetries"] == 2

@@ -9,6 +9,7 @@ MARKS = ".XO"
 SYMMETRIES = {
     None: [(0, 0, 0)],
     "mirror": [(0, 0, 0), (0, 0, 1)],
+    "half-turn": [(0, 0, 0), (0, 1, 1)],
     "rectangle": [(0, rows, columns) for rows in (0, 1) for columns in (0, 1)],
     "square": [(swap, rows, columns) for swap in (0, 1) for rows in (0, 1) for columns in (0, 1)],
 }

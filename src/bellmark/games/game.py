@@ -92,8 +92,8 @@ class Game:
         """(symmetries, cells) and (symmetries, moves): where each goes."""
         if symmetry not in list(boards.SYMMETRIES) or (symmetry == "square" and self.rows != self.columns):
             raise BellmarkError(
-                f"The symmetry of {self.name} is {symmetry!r:.60}. It must be None, mirror, rectangle, or on a square "
-                "board, square."
+                f"The symmetry of {self.name} is {symmetry!r:.60}. It must be None, mirror, half-turn, rectangle, or "
+                "on a square board, square."
             )
         cells = boards.cell_images(symmetry, self.rows, self.columns)
         moves = np.tile(np.arange(self.moves, dtype=np.int32), (len(cells), 1))
