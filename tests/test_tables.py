@@ -7,10 +7,12 @@ from pathlib import Path
 import duckdb
 import pytest
 import xlsxwriter
+from matplotlib.figure import Figure
 from PIL import Image
 from python_calamine import CalamineWorkbook
 
 import bellmark as bm
+from bellmark.reports.diagrams import diagram
 from bellmark.tables import formats
 
 HEADER = ["state", "action", "next_state", "probability", "reward"]
@@ -100,6 +102,48 @@ def test_workbooks():
         values(workbook(model=[HEADER, ROWS[0], [*ROWS[1][:4], "lots"]]))
 
 
+def test_cells_merged_downward_count_in_each_row():
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range(0, 0, 0, 4, "The press")
+        for column, heading in enumerate(HEADER):
+            sheet.merge_range(1, column, 2, column, heading)
+        sheet.merge_range(3, 0, 4, 0, "007")
+        sheet.merge_range(3, 1, 5, 1, "run")
+        sheet.merge_range(5, 0, 7, 0, "NA")
+        sheet.write(6, 1, "mend")
+        for number, row in enumerate(ROWS, 3):
+            sheet.write_row(number, 2, row[2:])
+    assert values("book.xlsx") == pytest.approx(VALUES)
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_heading_may_say_that_chances_are_percentages(scale):
+    rows = [[*row[:3], row[3] * scale, row[4]] for row in ROWS]
+    assert values(workbook(model=[[*HEADER[:3], "Chance (%)", "reward"], *rows])) == pytest.approx(VALUES)
+
+
+def test_all_missing_columns_are_named_at_once(command):
+    own = saved(CLEAN.replace(",".join(HEADER), "Condition,Work,Then,Likelihood,Monthly cost"))
+    complaint = command("solve", own, "--gamma", 0.5).complaint
+    assert "no state or next_state or probability column" in complaint
+    assert "mapped too: action, reward, cost" in complaint
+
+
+@pytest.mark.parametrize(("column", "warns"), [("reward", True), ("cost", False)])
+def test_costs_that_are_taken_for_rewards_get_a_notice(column, warns, command):
+    own = saved(CLEAN.replace("reward", "Monthly cost"))
+    result = command("solve", own, "--gamma", 0.5, "--column", f"{column}=Monthly cost", "--json").json
+    assert ("--column cost=" in str(result["notices"])) == warns
+
+
+def test_a_diagram_writes_costs_in_full():
+    mdp = bm.MDP.read(saved("state,action,next_state,probability,cost\nup,run,up,1,12500\nup,mend,up,1,20000\n"))
+    axes = Figure().add_subplot()
+    diagram(axes, mdp, bm.solve(mdp, 0.5))
+    assert {"up\n25,000", "run 12,500"} <= {text.get_text() for text in axes.texts}
+
+
 def test_parquet():
     duckdb.read_csv(saved(CLEAN), dtype={"state": "VARCHAR", "probability": "FLOAT"}).write_parquet("a.parquet")
     Path("a.parquet").rename("[a].parquet")
@@ -137,7 +181,7 @@ def test_parquet():
         ('from,to,p,r,note\na,b,1,1,"worn\nb,c,1,1,\n', "line 2, .*: a quote is not closed"),
         (CLEAN.replace("next_state", "goes"), "no next_state column.* 'goes'.* --column next_state="),
         (CLEAN.replace("action", "move"), "no action column"),
-        (CLEAN.replace("reward", "gain"), "no reward column"),
+        (CLEAN.replace("reward", "gain"), "no reward or cost column.* --column cost="),
         (CLEAN.replace("reward", "reward,Reward"), "columns 5 and 6 could both be the reward"),
         ("s,to,p,r,source\na,b,1,1,manual\n", "columns 1 and 5 could both be the state"),
         (CLEAN.replace("run,NA", "run,NA\0"), "has no rows of its own"),

@@ -42,11 +42,18 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
                     "or --column cost=NAME."
                 )
         if rewarded and not amounts:
-            raise table.lacks("reward")
+            raise table.lacks("reward", "cost")
+        if amounts == ["reward"] and not minimize and "cost" in table.heading("reward").casefold():
+            table.notices.append(
+                f"{table.heading('reward')!r:.60} is read as a reward, which is maximised unless you give --minimize. "
+                "If it is a cost, map it with --column cost=HEADING."
+            )
         states, (state, successor) = table.names("state", "next_state")
         _refuse_misspellings(table, states, state, successor)
         actions, (action,) = table.names("action") if "action" in table else ([ONLY_ACTION], [0 * state])
         probability, *rewards = table.numbers("probability", *amounts)
+        if "%" in table.heading("probability") and probability.max() > 1:  # A cell shown as 85% already holds 0.85.
+            probability = probability / 100
         if "action" not in table and np.bincount(state, np.nan_to_num(probability)).round(2).max() in range(2, 100):
             raise table.lacks("action")
         if "ends" in table:

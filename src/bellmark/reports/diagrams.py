@@ -24,18 +24,20 @@ def diagram(axes: Any, mdp: MDP, solution: Solution | None) -> None:
     names = [*mdp.states, *[None] * (mdp.parts.dynamics.size - len(mdp.states))]
     places = dict(zip(names, -np.exp(-2j * np.pi * np.arange(len(names)) / len(names)), strict=True))
     paying = mdp.parts.dynamics.rewards.any()
+    is_costs = mdp.minimize if solution is None else solution.settings.minimize
+    sign = "" if is_costs else "+"  # A cost with a plus would look like a gain.
     for index, (state, here) in enumerate(places.items()):
         actions = [] if state is None else mdp.actions_in(state)
         label = "(end)" if state is None else printable(state)
         if solution is not None and actions:
-            label += f"\n{solution.values[index]:.4g}"
+            label += f"\n{_short(solution.values[index])}"
         corner = (here.real - 0.8 * RADIUS, here.imag - 0.8 * RADIUS)
         box = FancyBboxPatch(corner, 1.6 * RADIUS, 1.6 * RADIUS, "round,pad=0")
         axes.add_patch(Circle(_xy(here), RADIUS) if actions else box).set(facecolor="white", edgecolor=INK, zorder=3)
         axes.text(*_xy(here), label, ha="center", va="center", fontsize=10, zorder=4)
         bearings: list[complex] = []
         for action in actions:
-            successors, reward = mdp.successors(state, action), f"{mdp.reward(state, action):+.4g}"
+            successors, reward = mdp.successors(state, action), _short(mdp.reward(state, action), sign)
             colour = CHOSEN if solution is not None and action in solution.tied_in(index) else OTHER
             if len(mdp.actions) == 1:
                 source = here
@@ -51,6 +53,11 @@ def diagram(axes: Any, mdp: MDP, solution: Solution | None) -> None:
                 _arrow(axes, source, places[name], "" if len(successors) == 1 else f"{chance:.3g}", colour)
     axes.set(xlim=(-1.6, 1.6), ylim=(-1.55, 1.55), aspect="equal")
     axes.axis("off")
+
+
+def _short(number: float, sign: str = "") -> str:
+    """Four digits, or the whole number while that is shorter than with an exponent."""
+    return f"{number:{sign},.0f}" if 1e3 <= abs(number) < 1e7 else f"{number:{sign}.4g}"
 
 
 def _bearing(here: complex, others: list[complex], taken: list[complex]) -> complex:

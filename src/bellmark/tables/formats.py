@@ -169,8 +169,9 @@ def _workbook(path: Path, wanted: Wanted, sheet: str | None) -> list[list[Any]]:
             if sheet is not None and sheet not in book.sheet_names:
                 raise unknown_name("sheet", sheet, book.sheet_names)
             names = book.sheet_names if sheet is None else [sheet]
+            merges = path.suffix.lower() != ".ods"  # Calamine cannot tell which of its cells are merged.
             sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=merges), wanted, merges)
                 for name in names
             }
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
@@ -179,6 +180,21 @@ def _workbook(path: Path, wanted: Wanted, sheet: str | None) -> list[list[Any]]:
     if len(complete := [name for name, score in scores.items() if score[0]]) > 1:
         raise BellmarkError(f"{path} has such a table on the sheets {', '.join(complete)}. Pick one with --sheet.")
     return sheets[max(scores, key=scores.__getitem__)] if scores else []
+
+
+def _sheet_rows(sheet: Any, wanted: Wanted, merges: bool) -> list[list[Any]]:
+    """A cell that is merged downward counts in each of its rows."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    if not (rows and merges and (ranges := sheet.merged_cell_ranges)):
+        return rows
+    _, header = wanted.search([*map(_as_text, row)] for row in rows)
+    ours = {place for places in wanted.candidates([*map(_as_text, rows[header])]).values() for place in places}
+    for (top, column), (bottom, _) in ranges:
+        if top > header and column in ours:
+            for row in rows[top + 1 : bottom + 1]:
+                if any(row[place] != "" for place in ours):  # Otherwise it only makes the row above taller.
+                    row[column] = rows[top][column]
+    return rows
 
 
 def _json_rows(path: Path, text: str) -> Iterable[Sequence[Any]]:

@@ -66,8 +66,11 @@ class Wanted:
     def places(self, source: str, header: Sequence[str]) -> dict[str, int]:
         found = self.candidates(header)
         for name in (*self.mapped, *self.required, *self.extras):
-            if name not in found:
-                raise self.lacks(source, header, name)
+            if name in found:
+                continue
+            if (heading := {**self.mapped, **self.extras}.get(name)) is not None:
+                raise BellmarkError(f"{source} has no column {heading!r}. {_described(header)}")
+            raise self.lacks(source, header, *(name for name in self.required if name not in found))
         for name, places in found.items():
             if len(places) > 1:
                 can_pick = self.can_map and name in self.synonyms and header[places[0]] != header[places[1]]
@@ -80,14 +83,22 @@ class Wanted:
                 raise BellmarkError(f"In {source}, {self.extras[name]!r} is the {same[0]} itself. Name another column.")
         return {name: places[0] for name, places in found.items()}
 
-    def lacks(self, source: str, header: Sequence[str], name: str) -> BellmarkError:
-        headings = [cell.strip() for cell in header if cell.strip()]
-        has = f"Its columns are {some_names(headings, len(headings), 12)}." if headings else "It is empty."
-        if (heading := {**self.mapped, **self.extras}.get(name)) is not None:
-            return BellmarkError(f"{source} has no column {heading!r}. {has}")
-        mapping = f', or map it with --column {name}=HEADING (columns={{"{name}": "HEADING"}} in Python)'
-        mend = f" Name it in the header{mapping * self.can_map}." if headings else ""
-        return BellmarkError(f"{source} has no {name} column. {has}{mend}")
+    def lacks(self, source: str, header: Sequence[str], *names: str) -> BellmarkError:
+        """Names all that could be mapped at once, so that a table with its own headings takes one more try."""
+        message = f"{source} has no {' or '.join(names)} column. {_described(header)}"
+        if not any(cell.strip() for cell in header):
+            return BellmarkError(message)
+        if not self.can_map:
+            return BellmarkError(f"{message} Name it in the header.")
+        flags = ", ".join(f"--column {name}=HEADING" for name in names)
+        message += f' Name it in the header, or map it with {flags} (columns={{"{names[0]}": "HEADING"}} in Python).'
+        others = [name for name in self.synonyms if name not in (*names, *self.candidates(header))]
+        return BellmarkError(message + f" These can be mapped too: {', '.join(others)}." * bool(others))
+
+
+def _described(header: Sequence[str]) -> str:
+    headings = [cell.strip() for cell in header if cell.strip()]
+    return f"Its columns are {some_names(headings, len(headings), 12)}." if headings else "It is empty."
 
 
 def _places(cells: Sequence[str], word: str) -> list[int]:

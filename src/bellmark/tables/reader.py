@@ -207,8 +207,11 @@ class Table:
         context = "".join(f", {column} {cell!r:.60}" for column, cell in cells if cell is not None)
         return BellmarkError(f"{self.place(np.array([row]))}{context}: {problem}{'' if problem[-1] in '?,' else '.'}")
 
-    def lacks(self, column: str) -> BellmarkError:
-        return self._wanted.lacks(self._name, self.header, column)
+    def heading(self, column: str) -> str:
+        return self.header[self._places[column]].strip()
+
+    def lacks(self, *columns: str) -> BellmarkError:
+        return self._wanted.lacks(self._name, self.header, *columns)
 
     def _label(self, column: str) -> str:
         return self._wanted.extras.get(column, column)
