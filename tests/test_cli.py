@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 import shutil
@@ -67,6 +68,13 @@ def test_light_commands_import_neither_torch_nor_numba(words):
 def test_gymnasium_knows_our_worlds_in_any_order_of_imports(before):
     script = f"{before}; import gymnasium; gymnasium.make('bellmark/CliffGrid-v0')"
     subprocess.run([sys.executable, "-W", "error", "-c", script], check=True)
+
+
+def test_a_command_that_imported_triton_ends_quietly():
+    if importlib.util.find_spec("triton") is None:
+        pytest.skip("This build of PyTorch comes without Triton.")
+    script = "import triton, bellmark.cli as c; c.main()"
+    assert subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, check=True).stderr == b""
 
 
 def test_json_is_alone_on_stdout_whatever_the_environment_prints(command):

@@ -78,5 +78,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     gc.set_threshold(50_000)  # Importing Numba or PyTorch makes objects by the hundred thousand, and no garbage.
     status = run(sys.argv[1:])
-    gc.freeze()  # Or Python searches them all once more on its way out.
+    # Unless they are frozen, Python searches them all once more on its way out. But Triton, which PyTorch's compiler
+    # and exporter import, would then list all its objects as leaked.
+    if "triton" not in sys.modules:
+        gc.freeze()
     sys.exit(status)
