@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import bellmark as bm
-from bellmark.bandits import information
+from bellmark.bandits import information, simulation
 from bellmark.bandits.rules import kl_bound
 from bellmark.bandits.settings import CONTEXTUAL, RULES
 from bellmark.core import draws, machine
@@ -148,3 +148,13 @@ def test_the_command_prints_and_draws(command, tmp_path):
 )
 def test_bad_simulations_are_refused(command, words, cause):
     assert cause in command("bandit", "simulate", *words.split()).complaint
+
+
+def test_a_simulation_says_when_it_compiles(monkeypatch, capfd):
+    def compiling(*arguments, on_compile, **options):
+        on_compile()
+        return native(*arguments, **options)
+
+    monkeypatch.setattr(simulation, "native", compiling)
+    bm.simulate_bandits("ucb1", CLICKS, steps=10, runs=2)
+    assert "Compiling the bandit rules" in capfd.readouterr().err

@@ -16,6 +16,7 @@ from bellmark.core.errors import BellmarkError
 from bellmark.core.intervals import half_interval
 from bellmark.core.native import jitted, native
 from bellmark.core.seeding import generator
+from bellmark.runs.progress import Display
 
 POINTS = 100
 # Runs go to the threads in pieces of about this many steps times arms, between which Ctrl-C is heard.
@@ -120,7 +121,8 @@ def _memory(rule: BanditSettings, arms: Arms) -> Memory:
 
 def _run(rule: BanditSettings, arms: Arms, streams: Array, steps: Array) -> Regret:
     regrets, bests = np.empty((len(streams), len(steps))), np.empty((len(streams), len(steps)), np.int32)
-    play = native(_play, _memory(rule, arms), arms.world(), streams, steps, regrets, bests, frees_threads=True)
+    examples = _memory(rule, arms), arms.world(), streams, steps, regrets, bests
+    play = native(_play, *examples, on_compile=_tell_of_compiling, frees_threads=True)
     size = max(1, min(PIECE // (steps[-1] * arms.count), -(-len(streams) // machine.cores())))
 
     def play_piece(start: int) -> None:
@@ -134,6 +136,10 @@ def _run(rule: BanditSettings, arms: Arms, streams: Array, steps: Array) -> Regr
     return Regret(
         regrets.mean(0), band, best / np.diff(steps, prepend=0), best.sum() / steps[-1], regrets[:, -1].copy()
     )
+
+
+def _tell_of_compiling() -> None:
+    Display(progress=False).notice("Compiling the bandit rules. It takes up to a minute, once; later runs reuse it.")
 
 
 def _play(memory: Memory, world: World, streams: Array, steps: Array, regrets: Array, bests: Array) -> None:
