@@ -92,6 +92,11 @@ def test_a_stored_id_is_never_imported(pole, monkeypatch, tmp_path):
     assert not Path("sprung").exists()
 
 
+def test_an_agent_asks_for_the_package_that_registers_its_id(pole):
+    with pytest.raises(bm.BellmarkError, match="package:highway-v0"):
+        bm.evaluate(edited(pole, "environment", id="highway-v0", name="highway-v0"))
+
+
 def test_a_file_cannot_ask_for_a_network_larger_than_it_holds(pole):
     with pytest.raises(bm.BellmarkError, match="do not fit"):
         bm.load(edited(pole, "settings", hidden=[10**6, 10**6]))
@@ -101,6 +106,12 @@ def test_an_agent_remembers_the_arguments_of_its_environment():
     agent = bm.train("dqn", "FrozenLake-v1", steps=10, env_args={"map_name": "8x8"})
     assert agent.make_env().observation_space == spaces.Discrete(64)
     assert agent.make_env("FrozenLake-v1").observation_space == spaces.Discrete(64)
+
+
+def test_an_evaluation_prints_its_mean_and_not_each_episode(pole):
+    result = bm.evaluate(pole, episodes=50)
+    assert f"mean return {result.mean:g} over 50 episodes" in str(result)
+    assert len(str(result)) < 100
 
 
 def test_only_an_id_stands_for_its_environment():

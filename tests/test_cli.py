@@ -1,3 +1,4 @@
+import importlib.util
 import io
 import json
 import os
@@ -72,6 +73,13 @@ def test_gymnasium_knows_our_worlds_in_any_order_of_imports(before):
     subprocess.run([sys.executable, "-W", "error", "-c", script], check=True)
 
 
+def test_a_command_that_imported_triton_ends_quietly():
+    if importlib.util.find_spec("triton") is None:
+        pytest.skip("This build of PyTorch comes without Triton.")
+    script = "import triton, bellmark.cli as c; c.main()"
+    assert subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, check=True).stderr == b""
+
+
 def test_json_is_alone_on_stdout_whatever_the_environment_prints(command):
     printed = command("train", "dqn", f"{probes.FILE}:Chatty", "--steps", 50, "--json")
     assert {"out", "steps", "seconds", "resumed_from"} <= printed.json.keys()
@@ -110,6 +118,8 @@ def test_env_args_are_literals_or_text():
         (["eval", "."], "holds no agent.safetensors"),
         (["plot", "."], "not a run folder"),
         (["check", "Nothing-v0"], "Unknown environment"),
+        (["check", "highway-v0"], "give package:highway-v0"),
+        (["check", "highway-env:highway-v0"], "perhaps highway_env:highway-v0"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_two(words, message, command):
