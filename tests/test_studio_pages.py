@@ -201,6 +201,16 @@ def test_a_table_is_mended_and_solved(page):
     assert "out,0" in Path(saved.value.path()).read_text()
 
 
+def test_a_table_with_its_own_headings_is_solved(page):
+    text = TABLE.format(1).replace("next_state", "Becomes").replace("reward", "Monthly bill")
+    page.goto("/#/solve")
+    page.locator("[type=file]").set_input_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": text.encode()})
+    expect(page.get_by_role("alert")).to_contain_text("no next_state column")
+    page.get_by_label("Columns").fill("next_state=Becomes\n\ncost = Monthly bill")
+    page.keyboard.press("Tab")
+    expect(page.locator("tbody tr").first.locator("td")).to_have_text([MARKUP, "5", "leave", "leave"])
+
+
 def test_every_page_fits_a_narrow_window_in_the_dark(page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")

@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from bellmark.core.errors import BellmarkError, TableError
 from bellmark.core.files import writing
+from bellmark.core.pairs import parse_pairs
 from bellmark.mdp.model import MDP
 from bellmark.mdp.solving import solve
 from bellmark.reports.solution_text import heading
@@ -28,6 +29,8 @@ class Problem(Question):
     horizon: Annotated[int | None, Query(le=MOST_HORIZON)] = None
     average: bool = False
     minimize: bool = False
+    # OURS=YOURS, one on each line.
+    columns: str = ""
     sheet: str | None = None
     encoding: str | None = None
     decimal: str | None = None
@@ -50,7 +53,8 @@ def _answer(content: bytes, problem: Problem) -> Response:
             return text.replace(str(table), problem.name)
 
         try:
-            mdp = MDP.read(table, **problem.model_dump(include={"sheet", "encoding", "decimal"}))
+            mapped = parse_pairs([line for line in problem.columns.splitlines() if line.strip()], "Columns")
+            mdp = MDP.read(table, columns=mapped, **problem.model_dump(include={"sheet", "encoding", "decimal"}))
             solution = solve(mdp, **problem.model_dump(include={"gamma", "horizon", "average", "minimize"}))
         except TableError as error:
             return refusal(named(str(error)), header=list(error.header), rows=list(error.rows.items()))

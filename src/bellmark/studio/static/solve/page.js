@@ -10,6 +10,14 @@ export function build() {
   const [gamma, horizon] = [numberInput({ value: 0.9, min: 0, max: 1 }), numberInput({ value: 10, min: 1, step: 1 })];
   const [minimize, sheet, encoding] = [checkbox(), h("input", { placeholder: "auto" }), h("input", { placeholder: "auto" })];
   const decimal = select([["", "auto"], [".", "point"], [",", "comma"]]);
+  const mapping = h("textarea", { rows: 3, spellcheck: "false", placeholder: "next_state=Becomes" });
+  const reading = h(
+    "details",
+    {},
+    h("summary", {}, "Reading the file"),
+    row(field("Sheet", sheet), field("Encoding", encoding), field("Decimal mark", decimal)),
+    field("Columns", mapping, "OURS=YOURS, one on each line, as --column takes them."),
+  );
   const fields = { gamma: field("Gamma", gamma), horizon: field("Steps", horizon) };
   const [result, problem, note] = [h("div", { class: "stack" }), problemBox(), waitingNote()];
   let file, turn;
@@ -18,6 +26,7 @@ export function build() {
     name: file.name,
     [criterion.value]: { gamma: gamma.value, horizon: horizon.value, average: true }[criterion.value],
     minimize: minimize.checked,
+    columns: mapping.value,
     sheet: sheet.value,
     encoding: encoding.value,
     decimal: decimal.value,
@@ -36,7 +45,9 @@ export function build() {
     if (!file) return;
     const own = (turn = Symbol());
     const answer = await patiently(note, "Solving.", () => post("solve", file, query())).catch((error) => error);
-    if (own === turn) fill(result, answer instanceof Error ? fault(answer) : solution(answer));
+    if (own !== turn) return;
+    reading.open ||= /--(column|sheet|encoding|decimal)/.test(answer.message);
+    fill(result, answer instanceof Error ? fault(answer) : solution(answer));
   }
 
   function solution({ heading: title, columns, states, terminal, error_bound: bound, method, notices }) {
@@ -75,7 +86,7 @@ export function build() {
         "div",
         { class: "stack", onchange: solve },
         row(field("Add up rewards", criterion), fields.gamma, fields.horizon, tick("They are costs", minimize)),
-        h("details", {}, h("summary", {}, "Reading the file"), row(field("Sheet", sheet), field("Encoding", encoding), field("Decimal mark", decimal))),
+        reading,
       ),
     ),
     problem,
