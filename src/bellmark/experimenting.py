@@ -99,6 +99,7 @@ def compare(
     files = [comparison_files.checked(user_path(file)) for file in sweeps.several(out)]
     with Display(progress) as display:
         found = comparison.compare(folders, Measure(**measure), display, sweeps.several(envs), network, scales)
-    for file in files:
-        comparison_files.write(found, file)
+        for file in files:
+            display.show(1, f"Writing {file}")
+            comparison_files.write(found, file)
     return found
