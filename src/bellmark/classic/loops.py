@@ -129,7 +129,7 @@ def _functions(choose: Callable[..., None], learn: Callable[..., None], looks_ah
 
 
 def _told(setup: Setup) -> Callable[[], None]:
-    return lambda: setup.notify("Compiling this learner. It takes 10 to 20 s, once; later runs reuse it.")
+    return lambda: setup.notify("Compiling this learner. It takes up to 20 s, once; later runs reuse it.")
 
 
 def _covered(given: Array) -> Array:

@@ -26,7 +26,7 @@ SMALLEST_BATCH, MOST_LEAVES, SIMULATIONS_FOR_EACH_LEAF = 32, 8, 25
 
 def announce(game: Game, notify: Notify) -> None:
     """Compiles the game, and says so if that will take a while or cannot be done."""
-    with on_first_compilation(lambda: notify(f"Compiling {game.name}. It takes 10 to 20 s.")):
+    with on_first_compilation(lambda: notify(f"Compiling {game.name}. It takes up to 20 s.")):
         obstacle = machine_code(game).obstacle
     if obstacle is not None:
         notify(f"{game.name} runs as plain Python, many times slower, since Numba refused it: {obstacle}")
