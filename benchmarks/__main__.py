@@ -28,7 +28,7 @@ SUITES = (
     *(bandits.testbed, bandits.live, bandits.estimates, bandits.logs),
     *(experiments.sweeps, experiments.intervals, gpu.cuda_pong, gpu.cuda_rates, studio.pages),
     *(survey.survey, waits.commands, waits.acting, waits.stalls, memory.memory, breaking.kills),
-    *(atari.nature, atari.pong, atari.pong_half, atari.sticky, atari.games, atari.unseen),
+    *(atari.nature, atari.nature_curve, atari.pong, atari.pong_half, atari.sticky, atari.games, atari.unseen),
     *(games.uct, games.engine, games.selfplay, games.tictactoe, games.small),
     *(games.gomoku, games.gomoku_half, games.connect4, games.large),
 )

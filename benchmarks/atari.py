@@ -1,15 +1,19 @@
 """Scores after minutes of Atari, and the speed of the Nature paper's DQN."""
 
+import itertools
 import math
 
 import numpy as np
 
+import bellmark as bm
 from bellmark.envs.atari import Game
 from bellmark.envs.atari_scores import published_scores
 from bellmark.envs.atari_settings import Pipeline
 from benchmarks.harness import bellmark, peer, rate_after, row, trained
 
 PAPER_GAMES = ("breakout", "qbert", "space_invaders")
+# Dopamine publishes a score for each this many steps.
+ITERATION = 250_000
 
 
 def score(env, minutes, seed, protocol):
@@ -77,3 +81,18 @@ def nature():
             ours.append(rate_after(run, warmup + 200))
         theirs.append(peer("zoo.py", "sb3", "dqn", "nature", steps, warmup, seed)["rate"])
     print(f"  ratio {row('bellmark', ours) / row('Stable-Baselines3', theirs):.2f}")
+
+
+def nature_curve():
+    """nature2015 on Pong with sticky actions for two hours: its scores after each 250,000 steps."""
+    with trained("ALE/Pong-v5", "--preset", "nature2015", "--minutes", 120) as run:
+        print_curve(run["out"])
+
+
+def print_curve(folder):
+    lines = bm.Run(folder).metrics
+    for part, own in itertools.groupby(lines, lambda line: (line["steps"] - 1) // ITERATION):
+        own = list(own)
+        games = [line["return"] for line in own if "return" in line]
+        tests = [line["evaluation_return"] for line in own if "evaluation_return" in line]
+        print(f"  steps {part * ITERATION:,} to {own[-1]['steps']:,}: in training {np.mean(games):.1f}; tested {tests}")
