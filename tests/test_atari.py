@@ -5,11 +5,15 @@ import numpy as np
 import pytest
 
 import bellmark as bm
+from bellmark.deep import dqn_plan
 from bellmark.envs.atari import AtariGame, AtariPool, Game
 from bellmark.envs.atari_scores import human_normalised, published_scores
 from bellmark.envs.atari_settings import Pipeline
 from bellmark.envs.source import open_source
 from bellmark.envs.stacks import Stacks
+from bellmark.runs.budget import Budget
+from bellmark.runs.options import RunOptions
+from bellmark.training import Request, prepare
 
 FIRE = np.ones(1, np.int64)
 
@@ -112,3 +116,20 @@ def test_published_scores_cover_the_nature_papers_games():
     assert all(f"ALE/{rom.title().replace('_', '')}-v5" in gym.registry for rom in published_scores())
     assert human_normalised("breakout", 401.2) == pytest.approx(13.27, abs=0.01)
     assert human_normalised("adventure", 0) is None
+
+
+@pytest.mark.parametrize(
+    ("given", "rate"),
+    [
+        ({"minutes": 2.5}, 1e-3),
+        ({"minutes": 5}, 5e-4),
+        ({"minutes": 2.5, "steps": 10**6}, 5e-4),
+        ({"steps": 1_000, "preset": "nature2015"}, 2.5e-4),
+        ({"steps": 1_000, "learning_rate": 1e-4}, 1e-4),
+    ],
+)
+def test_only_a_short_run_of_our_preset_learns_at_the_higher_rate(given, rate):
+    budget = Budget(**{name: given[name] for name in ("steps", "minutes") if name in given})
+    asked = bm.DQN(**{name: given[name] for name in ("learning_rate",) if name in given})
+    setup = prepare(Request(asked, "ALE/Pong-v5", budget, RunOptions()), print)
+    assert dqn_plan.plan(asked, given.get("preset"), budget, setup).settings.learning_rate == rate

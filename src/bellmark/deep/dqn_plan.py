@@ -4,7 +4,7 @@ from typing import Any
 
 from bellmark.core.errors import BellmarkError, unknown_name
 from bellmark.deep import settling
-from bellmark.deep.dqn_presets import PRESET_STEPS, PRESETS, presets_of
+from bellmark.deep.dqn_presets import PRESET_STEPS, PRESETS, SPRINT, SPRINT_MINUTES, SPRINT_STEPS, presets_of
 from bellmark.deep.dqn_settings import DQN, NETWORK_SETTINGS, ValueNetwork
 from bellmark.envs.actions import require_finite
 from bellmark.envs.source import EnvSource
@@ -25,6 +25,8 @@ def plan(asked: ValueNetwork, preset: str | None, budget: Budget, setup: Setup) 
     default = Budget(steps=PRESET_STEPS[preset])
     horizon = budget.horizon() or default
     values = settling.fitted(preset, PRESETS[preset], source) | _for_the_paper(preset, source)
+    if preset == "atari" and _is_short(horizon):
+        values |= SPRINT
     values |= settling.inherited(setup.start_from, ("dqn", "deep-td"), NETWORK_SETTINGS)
     if typed.model_fields_set & {"warmup_steps", "epsilon_steps"}:
         values["hurry"] = False
@@ -33,6 +35,10 @@ def plan(asked: ValueNetwork, preset: str | None, budget: Budget, setup: Setup) 
     settings = settling.settled(settings, typed, setup, horizon, settings.updates / settings.update_every)
     settled = asked.updated(**{name: value for name, value in settings if name in type(asked).model_fields})
     return Plan(preset, settled, horizon, default)
+
+
+def _is_short(horizon: Budget) -> bool:
+    return 0 < (horizon.steps or 0) <= SPRINT_STEPS or 0 < (horizon.minutes or 0) <= SPRINT_MINUTES
 
 
 def _implied(settings: DQN, typed: DQN) -> dict[str, Any]:

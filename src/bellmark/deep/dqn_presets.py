@@ -101,6 +101,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+# The atari preset learns sooner with these, in a run that is no longer than this.
+SPRINT = {"learning_rate": 1e-3, "target_every": 40}
+SPRINT_STEPS, SPRINT_MINUTES = 250_000, 3
+
 # The budget of a run that is given none. The papers trained for 10 and 50 million steps.
 PRESET_STEPS = {
     "vector": 100_000,
