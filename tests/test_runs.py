@@ -2,6 +2,7 @@ import errno
 import json
 import runpy
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -175,6 +176,42 @@ def test_a_script_may_change_its_budget_but_not_its_constants(module, edit, same
         Path(file).write_text(source)
         digests.append(code_digest(runpy.run_path(str(Path(file).resolve()), run_name=module)["Plant"]))
     assert (digests[0] == digests[1]) == same
+
+
+SENT = """
+import subprocess, sys
+from dataclasses import dataclass
+from typing import NamedTuple
+from bellmark.core.by_value import pickled
+from bellmark.core.fingerprints import code_digest
+
+GRAVITY = 9
+@dataclass
+class Limits:
+    top: float = 1.0
+class Place(NamedTuple):
+    x: int
+class Plant:
+    mass: int = 2
+    def step(self):
+        return GRAVITY, Limits(), Place(1)
+
+print(code_digest(Plant), flush=True)
+worker = "import pickle, sys, bellmark.core.fingerprints as f; print(f.code_digest(pickle.load(sys.stdin.buffer)))"
+subprocess.run([sys.executable, "-c", worker], input=pickled(Plant))
+"""
+AS_A_CELL = f"""
+import linecache
+linecache.cache["cell.py"] = 0, None, {SENT!r}.splitlines(True), "cell.py"
+exec(compile({SENT!r}, "cell.py", "exec"))
+"""
+
+
+@pytest.mark.parametrize("words", [["script.py"], ["-c", SENT], ["-c", AS_A_CELL]], ids=["script", "typed", "cell"])
+def test_code_has_the_same_digest_in_a_worker(words):
+    Path("script.py").write_text(SENT)
+    here, there = subprocess.check_output([sys.executable, *words]).split()
+    assert here == there
 
 
 def test_a_lambda_is_not_known_by_the_budget_on_its_line():

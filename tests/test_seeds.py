@@ -17,6 +17,7 @@ import bellmark as bm
 from bellmark.core import machine
 from bellmark.reports.curves import _band
 from bellmark.runs.driver import Driver
+from bellmark.runs.folder import read_settings
 from bellmark.runs.trainer import single_out
 
 SARSA = ["train", "sarsa", "bellmark/CliffGrid-v0", "--epsilon", 0.1, "--episodes", 60]
@@ -69,8 +70,10 @@ def test_seeds_run_in_parallel_with_the_results_of_one_process(monkeypatch):
                 time.sleep(0.01)
             return super().step(action)
 
-    agents = bm.train("dqn", Meeting, seeds=2, steps=300)
+    agents = bm.train("dqn", Meeting, seeds=2, steps=300, out="many")
     assert len(list(Path().glob("process-*"))) == 2
+    first, second = (read_settings(Path(f"many/seed-{seed}"))["environment"] for seed in range(2))
+    assert first == second
     assert weights_of(agents[1]) == weights_of(bm.train("dqn", probes.Drift, seed=1, steps=300))
     assert len(bm.evaluate(agents, probes.Drift, episodes=2).runs) == 2
 

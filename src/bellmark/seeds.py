@@ -13,10 +13,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import Popen
 
-import cloudpickle
-
 from bellmark import training
 from bellmark.core import machine, workers
+from bellmark.core.by_value import pickled
 from bellmark.core.errors import BellmarkError, describe_exception
 from bellmark.runs import folder as run_folder
 from bellmark.runs.plan import Setup
@@ -96,7 +95,7 @@ def _share_out(
     job: Job, setup: Setup, helpers: list[Popen[bytes]], display: Display, signals: HeldSignals, started: float
 ) -> list[Share]:
     try:
-        message = cloudpickle.dumps(job)
+        message = pickled(job)
     except Exception as error:
         display.notice(f"The seeds run one after another, since they cannot be sent to other processes ({error}).")
         helpers, job = [], replace(job, processes=1)

@@ -56,7 +56,9 @@ def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
         parts = [value.__globals__.get(name) for name in _global_names(value.__code__)]
     elif isinstance(value, type):
         file = getattr(sys.modules.get(value.__module__), "__file__", None)
-        parts = [] if file and is_installed(Path(file)) else [*value.__bases__, *vars(value).values()]
+        # The function behind its annotations is missing from a copy that is sent to a worker.
+        members = [member for name, member in vars(value).items() if name != "__annotate_func__"]
+        parts = [] if file and is_installed(Path(file)) else [*value.__bases__, *members]
     elif isinstance(value, property):
         parts = [value.fget]
     elif callable(value) or isinstance(value, classmethod):

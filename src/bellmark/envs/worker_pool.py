@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
+from bellmark.core.by_value import pickled
 from bellmark.core.errors import BellmarkError, describe_exception
 from bellmark.core.protocols import State
 from bellmark.core.workers import answers_pipe, send, start
@@ -25,7 +25,7 @@ class WorkerPool:
         self, make: Callable[[], Any], count: int, seed: int, masked: bool, actions: Actions, workers: int
     ) -> None:
         try:
-            recipe = cloudpickle.dumps(make)
+            recipe = pickled(make)
         except Exception as error:
             raise BellmarkError(
                 f"The environment cannot be sent to a worker process ({error}). Use workers=0."

@@ -8,9 +8,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from subprocess import Popen
 
-import cloudpickle
-
 from bellmark.core import workers
+from bellmark.core.by_value import pickled
 from bellmark.core.errors import describe_exception
 from bellmark.experiments.jobs import Job, Result, carry_out
 
@@ -25,7 +24,7 @@ class Worker:
 
     def run(self, job: Job) -> Result:
         try:
-            message = cloudpickle.dumps(job)
+            message = pickled(job)
         except Exception as error:
             return Result(error=f"It cannot be sent to another process ({error}). Give its code as file.py:Name.")
         with self._changing:
