@@ -221,6 +221,12 @@ def test_a_lambda_is_not_known_by_the_budget_on_its_line():
         bm.train("dqn", lambda: Drift(length=5), steps=30, out=RUN)
 
 
+def test_a_lambda_is_known_by_its_slices():
+    assert (
+        code_digest(lambda seen: seen[:2]) == code_digest(lambda seen: seen[:2]) != code_digest(lambda seen: seen[:3])
+    )
+
+
 class Configured(Drift):
     def __init__(self, config=0, goal=None):
         super().__init__()

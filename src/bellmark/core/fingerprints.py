@@ -116,6 +116,8 @@ def _essence(value: Any, depth: int, seen: dict[int, tuple[Any, Any]]) -> Any:
     """Plain values that stand for `value`, with no addresses in them. `seen` ends the cycles among collections."""
     if value is None or isinstance(value, str | bytes | int | float | complex | PurePath | Enum | range):
         return repr(value)
+    if isinstance(value, slice):  # Bytecode keeps one such as [:2] among its constants.
+        return "slice", _essence((value.start, value.stop, value.step), depth, seen)
     if isinstance(value, type | FunctionType):
         return value.__name__, code_digest(value)
     if hasattr(value, "__array__"):
