@@ -248,3 +248,30 @@ def test_a_state_that_cannot_be_saved_is_refused_before_training():
 def test_a_file_as_windows_saves_it_loads():
     Path("PLANT.PY").write_bytes(b"\xef\xbb\xbffrom probes import Drift as Plant\r\n")
     assert open_source("PLANT.PY:Plant").action_space == Drift.action_space
+
+
+TYPED = """
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+import probes
+if TYPE_CHECKING:
+    from catalogue import Part
+
+@dataclass
+class Stock:
+    part: Part | None = None
+
+class Plant(probes.OneState):
+    def __init__(self, limit: int = 3, part: Part | None = None):
+        super().__init__(limit)
+        self.stock = Stock(part)
+"""
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    Path("typed.py").write_text(TYPED)
+    source = open_source("typed.py:Plant")
+    assert source.identity["layers"][0]["arguments"] == {"limit": 3}
+    assert source.recipe.make("rgb_array").render_mode == "rgb_array"
+    with closing(source.pool(1, seed=0, workers=1)) as pool:
+        assert pool.start().observations.shape == (1, 1)

@@ -3,6 +3,7 @@
 import io
 import linecache
 import marshal
+from annotationlib import Format, ForwardRef, get_annotations
 from types import CodeType
 from typing import Any
 
@@ -20,7 +21,14 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, CodeType):
             # cloudpickle leaves out the name of its file, and a run's fingerprint comes from the source.
             return _code_with_source, (marshal.dumps(value), linecache.getlines(value.co_filename))
-        return super().reducer_override(value)
+        # Annotations may name what is imported only for a type checker. Those travel as text.
+        if isinstance(value, ForwardRef):
+            return str, (value.__forward_arg__,)
+        try:
+            return super().reducer_override(value)
+        except NameError:
+            value.__annotations__ = get_annotations(value, format=Format.STRING)
+            return super().reducer_override(value)
 
 
 def _code_with_source(content: bytes, lines: list[str]) -> CodeType:

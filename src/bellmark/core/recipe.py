@@ -3,7 +3,6 @@
 import copy
 import functools
 import importlib.util
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -113,7 +112,7 @@ def _make_registered(spec: Any, /, **arguments: Any) -> gym.Env:
 
 
 def _takes_render_mode(factory: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(factory).parameters.values()
+    parameters = user_code.parameters_of(factory).values()
     return any(parameter.name == "render_mode" or parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
 
 

@@ -2,10 +2,12 @@
 
 import ast
 import importlib.util
+import inspect
 import linecache
 import re
 import sys
-from collections.abc import Collection
+from annotationlib import Format
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +73,11 @@ def load_reference(reference: str) -> UserCode:
 
 def name_of(value: Any) -> str:
     return getattr(value, "__name__", type(value).__name__)
+
+
+def parameters_of(value: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations may name what is imported only for a type checker."""
+    return inspect.signature(value, annotation_format=Format.FORWARDREF).parameters
 
 
 def _run_file(path: Path, neighbours: dict[Path, bytes]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What a run remembers of its environment, to know it again and to refuse another."""
 
-import inspect
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +10,7 @@ import gymnasium as gym
 from bellmark.core import tagged
 from bellmark.core.errors import BellmarkError
 from bellmark.core.fingerprints import code_digest, data_digest
+from bellmark.core.user_code import parameters_of
 from bellmark.envs.wrappers import layers
 
 DIGEST = "$digest"
@@ -51,7 +51,7 @@ def agreed(one: list[dict[str, Any]], other: list[dict[str, Any]]) -> list[dict[
 
 def _kept_arguments(layer: Any) -> dict[str, Any]:
     try:
-        names = inspect.signature(type(layer)).parameters.keys() - {"render_mode", "env", "env_fns"}
+        names = parameters_of(type(layer)).keys() - {"render_mode", "env", "env_fns"}
     except ValueError, TypeError:  # A class from native code may have no signature.
         return {}
     attributes = {name: key for name in names for key in (f"_{name}", name) if hasattr(layer, key)}
