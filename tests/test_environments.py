@@ -275,3 +275,28 @@ def test_annotations_may_name_what_only_a_type_checker_imports():
     assert source.recipe.make("rgb_array").render_mode == "rgb_array"
     with closing(source.pool(1, seed=0, workers=1)) as pool:
         assert pool.start().observations.shape == (1, 1)
+
+
+SIMULATED = """
+import multiprocessing, probes, size
+
+def simulate(pipe):
+    pipe.send(size.LIMIT)
+
+def make():
+    ours, theirs = multiprocessing.Pipe()
+    simulator = multiprocessing.Process(target=simulate, args=(theirs,))
+    simulator.start()
+    simulator.join()
+    assert simulator.exitcode == 0
+    return probes.OneState(ours.recv())
+"""
+
+
+def test_a_file_may_run_its_own_function_in_another_process():
+    Path("size.py").write_text("LIMIT = 7")
+    Path("simulated.py").write_text(SIMULATED)
+    source = open_source("simulated.py:make")
+    assert source.recipe.make().limit == 7
+    with closing(source.pool(1, seed=0, workers=1)) as pool:
+        assert pool.start().observations.shape == (1, 1)

@@ -4,12 +4,14 @@ import ast
 import importlib.util
 import inspect
 import linecache
+import os
 import re
 import sys
 from annotationlib import Format
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,6 +25,21 @@ from bellmark.core.fingerprints import code_digest, digest, is_installed
 # What each imported neighbour of a user's file held when it was loaded.
 _loaded: dict[Path, bytes] = {}
 _folders: set[Path] = set()
+
+# A user's file runs as a submodule of this one, with its path in its name. So a process that the file starts through
+# multiprocessing, which is sent functions by name, imports this module first, and can then find the file.
+PREFIX = f"{__name__}.file_"
+__path__: list[str] = []
+
+
+class _Finder:
+    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+        if not name.startswith(PREFIX):
+            return None
+        return importlib.util.spec_from_file_location(name, os.fsdecode(bytes.fromhex(name.removeprefix(PREFIX))))
+
+
+sys.meta_path.append(_Finder())
 
 
 @dataclass(frozen=True)
@@ -85,14 +102,14 @@ def _run_file(path: Path, neighbours: dict[Path, bytes]) -> dict[str, Any]:
     if any(_loaded.get(file, content) != content for file, content in neighbours.items()):
         _forget(neighbours)
     _loaded.update(neighbours)
-    module = ModuleType(f"bellmark_user_{digest(bytes(path))}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
+    module = ModuleType(PREFIX + bytes(path).hex())
+    module.__file__, module.__package__, sys.modules[module.__name__] = str(path), "", module
     _prefer(path.parent, neighbours)
     linecache.checkcache()
     with users_code(f"Loading {path.name}"):
         # Not through import, whose bytecode cache misses an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    cloudpickle.register_pickle_by_value(module)  # Worker processes cannot import it by this name.
+    cloudpickle.register_pickle_by_value(module)  # Our workers get it as it was when loaded.
     return vars(module)
 
 

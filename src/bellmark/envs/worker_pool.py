@@ -1,5 +1,6 @@
 """A pool whose environments run in worker processes, with the same results as in this one."""
 
+import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -92,6 +93,8 @@ class WorkerPool:
 def serve() -> None:
     """A worker's whole life."""
     answers = answers_pipe()
+    if sys.platform == "linux":  # The user's functions are copies here, which only a fork can hand to a child.
+        multiprocessing.set_start_method("fork")
     pool: LocalPool | None = None
     with suppress(EOFError, BrokenPipeError), answers:
         while True:
