@@ -123,6 +123,13 @@ def test_a_heading_may_say_that_chances_are_percentages(scale):
     assert values(workbook(model=[[*HEADER[:3], "Chance (%)", "reward"], *rows])) == pytest.approx(VALUES)
 
 
+def test_one_chance_above_1_does_not_make_percentages_of_the_rest():
+    text = "state,action,next_state,Chance (%),reward\na,go,a,85%,1\na,go,b,15%,1\nb,go,b,{},1\n"
+    assert bm.solve(bm.MDP.read(saved(text.format(1 + 2e-16))), 0.5).values == pytest.approx([2, 2])
+    with pytest.raises(bm.BellmarkError, match=r"line 4, .* 1\.1 is not between"):
+        bm.MDP.read(saved(text.format("110%")))
+
+
 def test_all_missing_columns_are_named_at_once(command):
     own = saved(CLEAN.replace(",".join(HEADER), "Condition,Work,Then,Likelihood,Monthly cost"))
     complaint = command("solve", own, "--gamma", 0.5).complaint

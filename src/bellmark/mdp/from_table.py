@@ -52,8 +52,9 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
         _refuse_misspellings(table, states, state, successor)
         actions, (action,) = table.names("action") if "action" in table else ([ONLY_ACTION], [0 * state])
         probability, *rewards = table.numbers("probability", *amounts)
-        if "%" in table.heading("probability") and probability.max() > 1:  # A cell shown as 85% already holds 0.85.
-            probability = probability / 100
+        if "%" in table.heading("probability"):  # A cell shown as 85% already holds 0.85, so the sums must tell.
+            pairs = len(np.unique(state.astype(np.int64) * len(actions) + action))
+            probability = probability / (100 if probability.sum() / pairs > 10 else 1)
         if "action" not in table and np.bincount(state, np.nan_to_num(probability)).round(2).max() in range(2, 100):
             raise table.lacks("action")
         if "ends" in table:
