@@ -67,7 +67,7 @@ def _policy(policy: Any) -> tuple[str, Any]:
             return kind, None
         if kind in RULES:
             return "rule", parse_rule(policy)
-        if not os.path.exists(user_path(policy)):  # noqa: PTH110 - Path's own raises on a name that is too long.
+        if not user_path(policy).exists():
             unknown = unknown_name("policy", policy, ["uniform", *RULES], FORMS)
             raise BellmarkError(f"{unknown} If it is an arm, write arm:{policy:.60}.")
     from bellmark.bandits.serving import Bandit

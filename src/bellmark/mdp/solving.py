@@ -102,7 +102,7 @@ def open_model(model: Any, env_args: Mapping[str, Any] | None = None, **table_se
 def names_a_table(name: str) -> bool:
     if Path(name).suffix.lower() in SUFFIXES:
         return True
-    return not user_code.names_a_file(name) and os.path.exists(user_path(name))  # noqa: PTH110
+    return not user_code.names_a_file(name) and user_path(name).exists()
 
 
 def check_criterion(asked: SolveSettings) -> None:
