@@ -1,6 +1,7 @@
 """The manual's samples and the course's scripts, on small budgets."""
 
 import functools
+import importlib.util
 import io
 import re
 import runpy
@@ -26,8 +27,8 @@ USUAL = {
     "arena": {"games": 2, "simulations": 20},
 }
 SHORT_GAMES = {"max_num_frames_per_episode": 60}
-# These wait for a person, or need a cluster.
-NOT_RUN = re.compile(r"bellmark studio|--ray")
+# These wait for a person, or need a cluster, or an extra that `make test` does not install.
+NOT_RUN = re.compile(r"bellmark studio|--ray" + "|LunarLander" * (importlib.util.find_spec("Box2D") is None))
 matplotlib.use("agg")
 
 
