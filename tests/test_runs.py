@@ -450,3 +450,10 @@ def test_an_edit_at_any_depth_of_an_argument_changes_its_digest():
     assert data_digest(nested(1)) == data_digest(nested(1)) != data_digest(nested(2))
     assert data_digest([[0]] * 2) == data_digest([[0], [0]])
     assert data_digest({"a": 1, "b": 2}) == data_digest({"b": 2, "a": 1}) != data_digest({"a": 2, "b": 1})
+
+
+def test_a_subclass_with_only_attributes_is_known_by_them():
+    def digest_with(**attributes):
+        return code_digest(type("Heavy", (Drift,), attributes))
+
+    assert digest_with(mass=5) == digest_with(mass=5) != digest_with(mass=6)

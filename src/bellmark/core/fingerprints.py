@@ -37,8 +37,8 @@ def code_digest(value: Any) -> str:
     An imported file counts whole. Of the running script, only what they name does, since it also holds the budget.
     """
     texts = set()
-    for function in _functions(value, set()):
-        texts |= {_text_of(function.__code__), *_statements_behind(function)}
+    for piece in _pieces(value, set()):
+        texts |= {piece} if isinstance(piece, str) else {_text_of(piece.__code__), *_statements_behind(piece)}
     return digest("".join(sorted(texts)).encode()) if texts else ""
 
 
@@ -46,7 +46,8 @@ def data_digest(value: Any) -> str:
     return digest(repr(_essence(value, DEPTH, {})).encode())
 
 
-def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
+def _pieces(value: Any, seen: set[int]) -> Iterator[FunctionType | str]:
+    """The user's functions; and the attributes of each class that has no function to lead to its source."""
     if id(value) in seen:
         return
     seen.add(id(value))
@@ -56,15 +57,20 @@ def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
         parts = [value.__globals__.get(name) for name in _global_names(value.__code__)]
     elif isinstance(value, type):
         file = getattr(sys.modules.get(value.__module__), "__file__", None)
+        if file and is_installed(Path(file)):
+            return
         # The function behind its annotations is missing from a copy that is sent to a worker.
-        members = [member for name, member in vars(value).items() if name != "__annotate_func__"]
-        parts = [] if file and is_installed(Path(file)) else [*value.__bases__, *members]
+        members = {name: member for name, member in vars(value).items() if name != "__annotate_func__"}
+        parts = [*value.__bases__, *members.values()]
+        data = {name: member for name, member in members.items() if name[0] != "_" and not callable(member)}
+        if data and not any(isinstance(part, FunctionType) for part in parts):
+            yield data_digest(data)
     elif isinstance(value, property):
         parts = [value.fget]
     elif callable(value) or isinstance(value, classmethod):
         parts = [getattr(value, name, None) for name in ("__func__", "__wrapped__", "func")]
     for part in parts:
-        yield from _functions(part, seen)
+        yield from _pieces(part, seen)
 
 
 def _statements_behind(function: FunctionType) -> Iterator[str]:

@@ -54,7 +54,7 @@ def read(path: Path, settings: TableSettings, minimize: bool = False, rewarded: 
         probability, *rewards = table.numbers("probability", *amounts)
         if "%" in table.heading("probability"):  # A cell shown as 85% already holds 0.85, so the sums must tell.
             pairs = len(np.unique(state.astype(np.int64) * len(actions) + action))
-            probability = probability / (100 if probability.sum() / pairs > 10 else 1)
+            probability = probability / (100 if np.nansum(probability) / pairs > 10 else 1)
         if "action" not in table and np.bincount(state, np.nan_to_num(probability)).round(2).max() in range(2, 100):
             raise table.lacks("action")
         if "ends" in table:

@@ -5,6 +5,8 @@ import threading
 from types import FrameType
 from typing import Any, Self
 
+HELD = signal.SIGINT, signal.SIGTERM
+
 
 class HeldSignals:
     """The first signal is noted in `received`. A second one acts at once, as it would have without us."""
@@ -15,13 +17,14 @@ class HeldSignals:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                self._previous[number] = signal.signal(number, self._note) or signal.SIG_DFL
+            self._previous = {number: signal.getsignal(number) or signal.SIG_DFL for number in HELD}
+            for number in HELD:
+                signal.signal(number, self._note)
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self._previous:
-            signal.signal(*self._previous.popitem())
+        for number, handler in self._previous.items():
+            signal.signal(number, handler)
 
     def _note(self, number: int, _frame: FrameType | None) -> None:
         self.received = number
