@@ -57,7 +57,8 @@ def test_tic_tac_toe_is_learned_by_the_network_itself(settings):
     player, cases = agent.player(simulations=1), tic_tac_toe()[::5]
     # With one simulation, only the network and a win in one move are left.
     blunders = [exact[player.choose(position)] < max(exact.values()) for position, exact in cases]
-    assert np.mean(blunders) < (0.08 if settings else 0.02)
+    # Untrained it is 21%. The default preset gives 1.3% to 2.1% over six seeds, and the CPU's rounding acts as a seed.
+    assert np.mean(blunders) < (0.08 if settings else 0.04)
     assert bm.arena(agent, "mcts:3000", games=10, opening_moves=1).losses == 0
 
 
