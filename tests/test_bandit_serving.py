@@ -185,13 +185,20 @@ def test_a_log_of_other_columns_is_left_alone(tmp_path):
     assert ((tmp_path / "notes.csv").read_text(), bandit.means) == ("arm,reward\nmine,1\n", {})
 
 
-@pytest.mark.filterwarnings("ignore::bellmark.Notice")
-def test_threads_lose_nothing_and_the_log_can_be_judged(tmp_path):
-    arms = ["=cmd()", "é, ü", "3"]
-    bandit = bm.Bandit("linear-thompson", arms, seed=0, log="log.csv")
+def test_threads_lose_nothing(tmp_path):
+    bandit = bm.Bandit("linear-thompson", 3, seed=0, log="log.csv")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda seed: serve(bandit, np.random.default_rng(seed), 500), range(4)))
     assert sum(bandit.counts.values()) == 2_000
+    with (tmp_path / "log.csv").open(encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert [len(row) for row in rows] == [len(header)] * 2_000
+
+
+@pytest.mark.filterwarnings("ignore::bellmark.Notice")
+def test_its_log_can_be_judged(tmp_path):
+    arms = ["=cmd()", "é, ü", "3"]
+    serve(bm.Bandit("linear-thompson", arms, seed=0, log="log.csv"), np.random.default_rng(0), 2_000)
     with (tmp_path / "log.csv").open(encoding="utf-8", newline="") as file:
         assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)
     serve(other := bm.Bandit("linear-thompson", arms, seed=1), np.random.default_rng(9), 100)
