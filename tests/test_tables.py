@@ -161,6 +161,16 @@ def test_parquet():
     assert values("b.parquet") == pytest.approx({"1": 6})
 
 
+def test_parquet_in_parts(command):
+    Path("a.parquet").mkdir()
+    Path("a.parquet/_SUCCESS").touch()
+    rows = duckdb.read_csv(saved(CLEAN), dtype={"state": "VARCHAR"})
+    rows.limit(1).write_parquet("a.parquet/part-0.parquet")
+    rows.limit(99, 1).write_parquet("a.parquet/part-1.parquet")
+    assert values("a.parquet") == pytest.approx(VALUES)
+    assert command("solve", "a.parquet", "--gamma", 0.5).status == 0
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -251,6 +261,9 @@ def test_a_table_beyond_the_limits_is_refused(command, monkeypatch):
     with Path("huge.csv").open("wb") as file:
         file.truncate(formats.MOST_BYTES + 1)
     assert "limit" in command("solve", "huge.csv", "--gamma", 0.5).complaint
+    Path("parts.parquet").mkdir()
+    Path("huge.csv").rename("parts.parquet/part-0.parquet")
+    assert "4.0 GB" in command("solve", "parts.parquet", "--gamma", 0.5).complaint
     monkeypatch.setattr(formats, "MOST_ROWS", 100)
     assert "over 100 rows" in command("solve", saved(CLEAN + "a,b,c,0,0\n" * 300), "--gamma", 0.5).complaint
 

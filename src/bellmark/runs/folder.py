@@ -68,7 +68,10 @@ def _seed_of(run: Path) -> int:
 def names_an_agent(value: Any) -> bool:
     if not isinstance(value, str | os.PathLike):
         return False
-    return str(value).endswith(".safetensors") or (exists(path := user_path(value)) and path.is_dir())
+    path = user_path(value)
+    if path.suffix.lower() == ".parquet":  # It may be a folder of parts.
+        return exists(path / SETTINGS)
+    return str(value).endswith(".safetensors") or (exists(path) and path.is_dir())
 
 
 def agent_path(run_or_file: Path) -> Path:

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import reading, user_path
+from bellmark.core.files import exists, reading, user_path
 from bellmark.runs.folder import AGENT, SETTINGS
 from bellmark.runs.metrics import FILE_NAME
 from bellmark.runs.trainer import LOCK
@@ -37,7 +37,7 @@ class Folder:
 
     def run(self, name: str) -> Path:
         path = self.inside(name)
-        if not any((path / file).is_file() for file in (SETTINGS, LOG)):
+        if not any(exists(path / file) for file in (SETTINGS, LOG)):
             raise BellmarkError(f"There is no run {name} in {self.as_typed}.")
         return path
 

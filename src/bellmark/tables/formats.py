@@ -54,7 +54,8 @@ class Source:
 
 
 def open_source(path: Path, wanted: Wanted, settings: TableSettings, database: Any, scratch: Path) -> Source:
-    if (size := path.stat().st_size) > MOST_BYTES:
+    parts = path.rglob("*") if path.is_dir() else [path]  # Spark saves a Parquet table as a folder.
+    if (size := sum(part.stat().st_size for part in parts)) > MOST_BYTES:
         raise BellmarkError(f"{path} is {size / 1e9:,.1f} GB, and the limit for a table is {MOST_BYTES / 1e9:g} GB.")
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
