@@ -64,6 +64,19 @@ def test_rmsprop_is_centred_with_its_constant_inside_the_root():
     assert weights.item() == pytest.approx(first + second, rel=1e-5)
 
 
+@pytest.mark.parametrize("step", [adam, centred_rmsprop])
+def test_an_idle_weight_comes_to_rest_with_no_denormal_average(step):
+    weights, rate = torch.zeros(2), torch.tensor(0.1)
+    moments = Moments.for_weights(weights)
+    step(weights, torch.tensor([1.0, 1e-19]), moments, rate, 1e-8)
+    for _ in range(900):
+        before = weights.clone()
+        step(weights, torch.zeros(2), moments, rate, 1e-8)
+    assert moments.first.tolist() == [0, 0]
+    assert moments.second.min() > torch.finfo().smallest_normal
+    assert torch.equal(weights, before)
+
+
 def test_clipping_leaves_small_gradients_alone():
     assert clip_norm(torch.tensor([3.0, 4.0]), 10).tolist() == [3, 4]
     assert clip_norm(torch.tensor([3.0, 4.0]), 2.5).tolist() == [1.5, 2]

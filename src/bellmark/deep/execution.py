@@ -94,9 +94,9 @@ def threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def flushing_denormals() -> Iterator[None]:
-    """The optimiser's averages for idle units decay into denormals, which are many times slower.
+    """A saturated softmax gives denormal gradients, which are many times slower.
 
-    The flag changes all arithmetic in this thread, so it is kept away from the user's environment.
+    The flag changes all arithmetic in this thread, and in no other. It is kept away from the user's environment.
     """
     torch.set_flush_denormal(True)
     try:

@@ -10,6 +10,8 @@ from bellmark.deep.settings import Deep
 
 ADAM_DECAYS = (0.9, 0.999)
 RMSPROP_DECAY = 0.95
+# An idle unit's averages would decay into denormals, which are many times slower. This one's square is still normal.
+SMALLEST_AVERAGE = 1e-18
 
 
 class Moments(NamedTuple):
@@ -48,8 +50,8 @@ def clip_norm(gradient: Tensor, limit: float) -> Tensor:
 
 def _track(moments: Moments, gradient: Tensor, first_decay: float, second_decay: float) -> None:
     moments.steps.add_(1)
-    moments.first.lerp_(gradient, 1 - first_decay)
-    moments.second.mul_(second_decay).addcmul_(gradient, gradient, value=1 - second_decay)
+    torch.hardshrink(moments.first.lerp_(gradient, 1 - first_decay), SMALLEST_AVERAGE, out=moments.first)
+    moments.second.mul_(second_decay).addcmul_(gradient, gradient, value=1 - second_decay).clamp_(min=SMALLEST_AVERAGE**2)
 
 
 OPTIMISERS = {"adam": adam, "rmsprop": centred_rmsprop}
