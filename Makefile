@@ -9,7 +9,7 @@ NO_BROWSER := The studio\'s tests need Chromium. Install it, as with: apt-get in
 # Without its cached bytecode, PyTorch takes several times as long to import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: studio demo test test-all browser docs figures bench gpu
+.PHONY: studio demo test test-all lint pytest browser docs figures bench gpu
 
 studio: .venv/installed
 	$(BIN)/bellmark studio
@@ -20,11 +20,17 @@ demo: .venv/installed
 	@$(BIN)/bellmark plot $(DEMO)
 	@$(BIN)/bellmark watch $(DEMO) --out $(DEMO)/clip.mp4
 
+# A cold mypy would otherwise leave a core idle for a minute.
 test: .venv/installed browser
+	$(MAKE) --jobs 2 lint pytest
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "$(WHICH)"
 
 test-all:
