@@ -12,6 +12,7 @@ from PIL import Image
 from python_calamine import CalamineWorkbook
 
 import bellmark as bm
+from bellmark.core.parcel import Parcel
 from bellmark.reports.diagrams import diagram
 from bellmark.tables import formats
 
@@ -169,6 +170,19 @@ def test_parquet_in_parts(command):
     rows.limit(99, 1).write_parquet("a.parquet/part-1.parquet")
     assert values("a.parquet") == pytest.approx(VALUES)
     assert command("solve", "a.parquet", "--gamma", 0.5).status == 0
+    parcel = Parcel(Path.cwd())
+    assert (parcel.add_named("a.parquet"), len(parcel.files)) == ("a.parquet", 3)
+
+
+def test_a_policy_in_parts_is_learned_as_the_same_file_is():
+    Path("parts.parquet").mkdir()
+    for name in ("whole.parquet", "parts.parquet/0.parquet"):
+        duckdb.sql("select range as state, 1 as action from range(16)").write_parquet(name)
+    whole, parts = (
+        bm.train("td", "FrozenLake-v1", policy=f"{name}.parquet", steps=20_000) for name in ("whole", "parts")
+    )
+    assert whole.weights.any()
+    assert (whole.weights == parts.weights).all()
 
 
 @pytest.mark.parametrize(

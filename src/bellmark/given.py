@@ -1,13 +1,14 @@
 """The policies and features that the user's settings name, each with a hash by which a run knows it again."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from bellmark.bandits.storing import is_bandit
 from bellmark.core import user_code
 from bellmark.core.agent_file import AgentRecord
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import reading, user_path
+from bellmark.core.files import files_in, reading, user_path
 from bellmark.core.fingerprints import data_digest, digest
 from bellmark.core.settings import GIVEN_NAMES, Settings
 from bellmark.core.user_code import UserCode
@@ -62,5 +63,5 @@ def _policy(value: Any) -> UserCode:
         return UserCode(value, "agent", data_digest(value.record().tensors))
     if isinstance(value, str | os.PathLike):
         with reading(path := user_path(value)):
-            return UserCode(path, path.name, digest(path.read_bytes()))
+            return UserCode(path, path.name, digest(b"".join(map(Path.read_bytes, files_in(path)))))
     return UserCode(value, type(value).__name__, data_digest(getattr(value, "policy", value)))

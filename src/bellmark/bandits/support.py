@@ -61,8 +61,8 @@ def check_weights(log: Log, propensities: Array, target: Target, weights: Array,
         _, name, where, picked, covered = max(shortfalls)
         raise BellmarkError(
             f"The policy would pick {name!r:.60} in {picked:,.0f} rows{where}, and by their propensities the rows that "
-            f"show it stand for only {covered:,.0f}. In some contexts or at some times the log has too few "
-            f"tries of it, or none; or else the propensities are wrong, {CANNOT}."
+            f"show it stand for only {covered:,.0f}. Either it was seldom or never tried in some contexts or at "
+            f"some times, or the propensities are wrong, {CANNOT}."
         )
     excess = found - wanted - np.maximum(SURPRISING * np.sqrt(squared), TOLERATED * wanted)
     if excess.max() > 0:

@@ -85,6 +85,16 @@ def exists(path: Path) -> bool:
     return False
 
 
+def is_a_file(path: Path) -> bool:
+    """Spark saves a Parquet table as a folder of parts, which counts as one."""
+    return path.is_file() or (path.suffix.lower() == ".parquet" and any(path.rglob("*.parquet")))
+
+
+def files_in(path: Path) -> list[Path]:
+    """All that a folder holds, at any depth; or the file itself."""
+    return sorted(file for file in path.rglob("*") if not file.is_dir()) if path.is_dir() else [path]
+
+
 def check_format(path: Path, found: int, supported: int) -> None:
     if found > supported:
         raise BellmarkError(

@@ -7,7 +7,7 @@ from typing import Any
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import reading, user_path, writing
+from bellmark.core.files import files_in, is_a_file, reading, user_path, writing
 
 MOST_BYTES = 500_000_000
 
@@ -23,8 +23,8 @@ class Parcel:
     def add(self, given: Any) -> str:
         """Packs a file or a folder, and gives its name on the other side."""
         path = user_path(given).resolve()
-        for file in path.rglob("*") if path.is_dir() else [path]:
-            if file not in self.files and not file.is_dir():
+        for file in files_in(path):
+            if file not in self.files:
                 with reading(file):
                     self.size += file.stat().st_size
                     if self.size > MOST_BYTES:
@@ -42,7 +42,7 @@ class Parcel:
         if callable(value):
             raise BellmarkError(f"To travel to a cluster, {user_code.name_of(value)} must be named as file.py:Name.")
         is_path = isinstance(value, str | os.PathLike)
-        return self.add(value) if is_path and user_path(value).is_file() else value
+        return self.add(value) if is_path and is_a_file(user_path(value)) else value
 
     def name_of(self, path: Path) -> str:
         return os.path.relpath(path.resolve(), self.here)

@@ -10,7 +10,7 @@ from bellmark.deep.settings import Deep
 
 ADAM_DECAYS = (0.9, 0.999)
 RMSPROP_DECAY = 0.95
-# An idle unit's averages would decay into denormals, which are many times slower. This one's square is still normal.
+# An idle unit's averages would decay into denormals, which are many times slower. Even 1e-18 squared is normal.
 SMALLEST_AVERAGE = 1e-18
 
 
@@ -51,7 +51,8 @@ def clip_norm(gradient: Tensor, limit: float) -> Tensor:
 def _track(moments: Moments, gradient: Tensor, first_decay: float, second_decay: float) -> None:
     moments.steps.add_(1)
     torch.hardshrink(moments.first.lerp_(gradient, 1 - first_decay), SMALLEST_AVERAGE, out=moments.first)
-    moments.second.mul_(second_decay).addcmul_(gradient, gradient, value=1 - second_decay).clamp_(min=SMALLEST_AVERAGE**2)
+    moments.second.mul_(second_decay).addcmul_(gradient, gradient, value=1 - second_decay)
+    moments.second.clamp_(min=SMALLEST_AVERAGE**2)
 
 
 OPTIMISERS = {"adam": adam, "rmsprop": centred_rmsprop}

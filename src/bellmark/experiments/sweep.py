@@ -8,7 +8,7 @@ from typing import Any
 
 from bellmark.core import user_code
 from bellmark.core.errors import BellmarkError, unknown_name
-from bellmark.core.files import exists, user_path
+from bellmark.core.files import exists, is_a_file, user_path
 from bellmark.core.settings import GIVEN_NAMES
 from bellmark.envs.atari_settings import find_protocol
 from bellmark.experiments.crew import Crew
@@ -96,7 +96,7 @@ def several(value: Any) -> list[Any]:
 
 
 def _is_a_file_or_run(path: Path) -> bool:
-    return exists(path) and (path.is_file() or exists(path / SETTINGS))
+    return exists(path) and (is_a_file(path) or exists(path / SETTINGS))
 
 
 def _from_file(path: Path) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from bellmark.core import machine
 from bellmark.core.errors import BellmarkError
-from bellmark.core.files import PARTIAL, check_format, exists, reading, user_path, write_json, writing
+from bellmark.core.files import PARTIAL, check_format, exists, is_a_file, reading, user_path, write_json, writing
 from bellmark.core.fingerprints import digest
 from bellmark.runs import metrics, trainer
 from bellmark.runs.checkpoint import MANIFEST
@@ -69,9 +69,7 @@ def names_an_agent(value: Any) -> bool:
     if not isinstance(value, str | os.PathLike):
         return False
     path = user_path(value)
-    if path.suffix.lower() == ".parquet":  # It may be a folder of parts.
-        return exists(path / SETTINGS)
-    return str(value).endswith(".safetensors") or (exists(path) and path.is_dir())
+    return str(value).endswith(".safetensors") or (exists(path) and path.is_dir() and not is_a_file(path))
 
 
 def agent_path(run_or_file: Path) -> Path:

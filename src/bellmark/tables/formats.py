@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bellmark.core.errors import BellmarkError, unknown_name
+from bellmark.core.files import files_in
 from bellmark.tables.headers import ROWS_SEARCHED, Wanted
 from bellmark.tables.settings import TableSettings
 
@@ -54,8 +55,7 @@ class Source:
 
 
 def open_source(path: Path, wanted: Wanted, settings: TableSettings, database: Any, scratch: Path) -> Source:
-    parts = path.rglob("*") if path.is_dir() else [path]  # Spark saves a Parquet table as a folder.
-    if (size := sum(part.stat().st_size for part in parts)) > MOST_BYTES:
+    if (size := sum(part.stat().st_size for part in files_in(path))) > MOST_BYTES:
         raise BellmarkError(f"{path} is {size / 1e9:,.1f} GB, and the limit for a table is {MOST_BYTES / 1e9:g} GB.")
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
