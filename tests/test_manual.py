@@ -22,8 +22,8 @@ SMALL = {"steps": 600, "episodes": 30, "seeds": 2, "trials": 2, "games": 2, "sim
 # Given to these whether or not the sample does.
 USUAL = {
     "eval": {"episodes": 2},
-    "sweep": {"seeds": 1},
-    "tune": {"seeds": 1, "trials": 2},
+    "sweep": {"seeds": 1, "jobs": 1, "score_episodes": 2},
+    "tune": {"seeds": 1, "trials": 2, "jobs": 1, "score_episodes": 2},
     "arena": {"games": 2, "simulations": 20},
 }
 SHORT_GAMES = {"max_num_frames_per_episode": 60}
@@ -67,7 +67,7 @@ def small_command(line):
         del words[words.index(f"--{name}") : words.index(f"--{name}") + 2]
     small = shrunk(counts | USUAL.get(words[0], {}), words if words[0] in ("train", "sweep", "tune") else None)
     games = [f"--env-arg={name}={value}" for name, value in SHORT_GAMES.items() if "Pong" in line]
-    return [*words, *games, *(f"--{name}={value}" for name, value in small.items())]
+    return [*words, *games, *(f"--{name.replace('_', '-')}={value}" for name, value in small.items())]
 
 
 def samples(page):
