@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bellmark.core.errors import BellmarkError, unknown_name
-from bellmark.core.files import files_in
+from bellmark.core.files import files_in, is_a_file
 from bellmark.tables.headers import ROWS_SEARCHED, Wanted
 from bellmark.tables.settings import TableSettings
 
@@ -55,7 +55,8 @@ class Source:
 
 
 def open_source(path: Path, wanted: Wanted, settings: TableSettings, database: Any, scratch: Path) -> Source:
-    if (size := sum(part.stat().st_size for part in files_in(path))) > MOST_BYTES:
+    parts = files_in(path) if is_a_file(path) else [path]
+    if (size := sum(part.stat().st_size for part in parts)) > MOST_BYTES:
         raise BellmarkError(f"{path} is {size / 1e9:,.1f} GB, and the limit for a table is {MOST_BYTES / 1e9:g} GB.")
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
